@@ -1,0 +1,65 @@
+"""`lss-uav evaluate`."""
+
+import json
+import os
+from collections import defaultdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from rich.table import Table
+from typer import Option
+
+from lss_uav_perception.cli.terminal import (
+    ConfigOption,
+    DataOption,
+    ModelsOption,
+    Overwrite,
+    SensorOption,
+    console,
+    progress_bar,
+    settings_from,
+)
+from lss_uav_perception.records import InputError
+
+
+def _table(groups: dict[str, dict[str, Any]]) -> Table:
+    table = Table("measure", *groups, box=None)
+    for name in dict.fromkeys(
+        name for scores in groups.values() for name in scores if name not in ("by_size", "clips")
+    ):
+        values = [scores.get(name) for scores in groups.values()]
+        table.add_row(name, *("-" if v is None else f"{v:.3f}" if isinstance(v, float) else str(v) for v in values))
+    return table
+
+
+def evaluate(
+    data: DataOption,
+    split: Annotated[list[str] | None, Option(help="Split from splits.csv; repeatable. Default: all clips.")] = None,
+    only: Annotated[str, Option(help="Only clips whose path contains this text.")] = "",
+    sensor: SensorOption = None,
+    config: ConfigOption = None,
+    models: ModelsOption = None,
+    out: Annotated[Path | None, Option(help="Folder for evaluation.json: all measures, by size and by clip.")] = None,
+    jobs: Annotated[int, Option(min=1, help="Clips at a time.")] = min(os.cpu_count() or 1, 8),
+    overwrite: Overwrite = False,
+) -> None:
+    """Track labelled clips (Halmstad, Anti-UAV, MOT, YOLO or COCO) and score the result."""
+    from lss_uav_perception.datasets.catalogue import find_clips
+    from lss_uav_perception.evaluation.runner import score, track_clips
+    from lss_uav_perception.io.results import check_free
+
+    if out:
+        check_free(out, ["evaluation.json"], overwrite)
+    clips = [clip for clip in find_clips(data, split or [], sensor) if only in clip.name]
+    if not clips:
+        raise InputError(f"{data}: no clip's path contains {only!r}")
+    outcomes = defaultdict(list)
+    with progress_bar() as progress:
+        tracked = track_clips(settings_from(config, models), clips, jobs)
+        for clip, outcome in zip(clips, progress.track(tracked, len(clips), description="Tracking"), strict=True):
+            outcomes[clip.group].append(outcome)
+    groups = {group: score(members) for group, members in outcomes.items()}
+    if out:
+        out.mkdir(parents=True, exist_ok=True)
+        (out / "evaluation.json").write_text(json.dumps({"format": 1, "groups": groups}, indent=1) + "\n")
+    console.print(_table(groups))

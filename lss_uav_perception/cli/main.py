@@ -1,0 +1,46 @@
+"""The `lss-uav` command. Each command imports what it needs when it runs, so that the others start quickly."""
+
+import os
+import sys
+
+from typer import Typer
+
+from lss_uav_perception.cli import benchmark, evaluate, run, simulate, train
+from lss_uav_perception.cli.terminal import errors
+from lss_uav_perception.records import InputError
+
+EXTRAS = dict.fromkeys(("torch", "timm", "onnx", "onnxscript", "safetensors"), "train")
+EXTRAS |= dict.fromkeys(("trackeval", "pycocotools", "matio", "matplotlib"), "evaluate")
+
+app = Typer(
+    help="Find and track small drones in visible and thermal video.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+for command in (
+    run.demo,
+    run.run,
+    simulate.simulate,
+    evaluate.evaluate,
+    benchmark.benchmark,
+    train.train,
+    train.export,
+):
+    app.command()(command)
+
+
+def main() -> None:
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a bad image gets one line, from us
+    try:
+        app()
+    except InputError as error:
+        problem = str(error)
+    except OSError as error:
+        problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    except ModuleNotFoundError as error:
+        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
+            raise
+        problem = f"this command needs {error.name}; in the project's folder, run: pip install '.[{extra}]'"
+    errors.print(f"error: {problem}")
+    sys.exit(1)

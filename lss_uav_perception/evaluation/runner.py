@@ -1,0 +1,59 @@
+"""Runs the pipeline over labelled clips and scores it."""
+
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
+from typing import Any
+
+import cv2
+
+from lss_uav_perception.datasets.clips import Clip
+from lss_uav_perception.evaluation import measures, standard
+from lss_uav_perception.evaluation.hits import Outcome, Reports, with_identities
+from lss_uav_perception.io.playback import play
+from lss_uav_perception.io.sources import DEFAULT_FPS, open_source
+from lss_uav_perception.pipeline import Pipeline
+from lss_uav_perception.records import InputError, Track
+from lss_uav_perception.settings import Settings
+
+SPARE_LABELLED_FRAMES = 5  # published label files often run a frame or two past their video
+
+_pipeline = cache(Pipeline)
+
+
+def track_clip(settings: Settings, clip: Clip) -> Outcome:
+    labels, source, pipeline = clip.read_labels(), open_source(clip.path, DEFAULT_FPS), _pipeline(settings)
+    pipeline.restart()
+    tracks: list[tuple[int, Track]] = []
+    frames = 0
+    for frames, (result,) in enumerate(play(pipeline, {clip.sensor: source}), 1):
+        tracks += [(frames - 1, track) for track in result.tracks]
+    if len(labels) and labels.frames.max() >= frames + SPARE_LABELLED_FRAMES:
+        raise InputError(f"{clip.path}: has {frames} frames, but its labels run to frame {labels.frames.max() + 1}")
+    labels = with_identities(labels.take(labels.frames < frames))
+    return Outcome(clip.name, frames, source.fps, labels, Reports.from_tracks(tracks))
+
+
+def track_clips(settings: Settings, clips: Sequence[Clip], jobs: int) -> Iterator[Outcome]:
+    if min(jobs, len(clips)) == 1:
+        yield from map(partial(track_clip, settings), clips)
+        return
+    with ProcessPoolExecutor(min(jobs, len(clips)), get_context("spawn"), cv2.setNumThreads, (1,)) as workers:
+        yield from workers.map(partial(track_clip, settings), clips)
+
+
+def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:
+    """Every measure pooled over the clips, and each clip's errors, worst first."""
+    tallies = [measures.tally(outcome) for outcome in outcomes]
+    videos = [outcome for outcome in outcomes if outcome.frames > 1]
+    clips: list[dict[str, Any]] = [
+        {"name": outcome.name, "missed": n["labels"] - n["hits"], "false": n["reports"] - n["hits"], "hits": n["hits"]}
+        for outcome, n in zip(outcomes, (tally.counts for tally in tallies), strict=True)
+    ]
+    return {
+        **measures.pooled(tallies),
+        **(standard.tracking_measures(videos) if videos else {}),
+        "ap50": standard.ap50(outcomes),
+        "clips": sorted(clips, key=lambda clip: -clip["missed"] - clip["false"]),
+    }

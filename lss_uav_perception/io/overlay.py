@@ -1,0 +1,62 @@
+"""Draws tracks on a frame."""
+
+from collections import deque
+
+import cv2
+import numpy as np
+
+from lss_uav_perception.records import NS_PER_S, UNKNOWN, Array, Observation, Track
+from lss_uav_perception.sensing.luma import LumaScaler
+
+COLOURS = {"drone": "#ff3b30", "bird": "#2ecc55", "aircraft": "#ffc400", UNKNOWN: "#b0b0b0"}
+TRAIL_POINTS = 45
+MARGIN_PX = 4  # keeps the outline off a target that is only a few pixels across
+CROWD = 12  # with more tracks than this, captions shrink to the id
+
+
+def _bgr(label: str) -> tuple[int, ...]:
+    return tuple(bytes.fromhex(COLOURS[label][1:]))[::-1]
+
+
+def write(image: Array, text: str, corner: tuple[int, int], colour: tuple[int, ...]) -> None:
+    """Text on a darkened patch, moved if need be to stay inside the image."""
+    (width, height), below = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, 0.45, 1)
+    x = max(min(corner[0], image.shape[1] - width - 2), 2)
+    y = max(min(corner[1], image.shape[0] - below), height + 2)
+    image[y - height - 2 : y + below, x - 2 : x + width + 2] //= 3
+    cv2.putText(image, text, (x, y), cv2.FONT_HERSHEY_SIMPLEX, 0.45, colour, 1, cv2.LINE_AA)
+
+
+class Overlay:
+    """For one camera. Trails stay fixed to the scenery when the mount moves."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._size, self._scaler = size, LumaScaler()
+        self._trails: dict[int, deque[Array]] = {}
+
+    def draw(self, image: Array, observation: Observation, tracks: list[Track]) -> Array:
+        """A new BGR image of this overlay's size, in which the frame keeps its proportions."""
+        if image.dtype != np.uint8 or image.ndim == 2:
+            image = cv2.cvtColor(self._scaler(image), cv2.COLOR_GRAY2BGR)
+        scale = min(self._size[0] / image.shape[1], self._size[1] / image.shape[0])
+        width, height = (max(1, round(side * scale)) for side in image.shape[1::-1])
+        image = cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA if scale < 0.6 else cv2.INTER_LINEAR)
+        canvas = cv2.copyMakeBorder(image, 0, self._size[1] - height, 0, self._size[0] - width, cv2.BORDER_CONSTANT)
+        self._trails = {t.track_id: self._trails.get(t.track_id, deque(maxlen=TRAIL_POINTS)) for t in tracks}
+        for track in tracks:
+            box, colour, trail = np.array(track.box), _bgr(track.label), self._trails[track.track_id]
+            trail.append(box[:2] + box[2:] / 2 - observation.shift)
+            points = (np.array(trail) + observation.shift) * scale
+            left, top, w, h = (round(v) for v in box * scale + np.array([-1, -1, 2, 2]) * MARGIN_PX)
+            away = np.flatnonzero((np.abs(points - points[-1]) > (w / 2, h / 2)).any(1))
+            if len(away):
+                cv2.polylines(canvas, [points[: away[-1] + 1].astype(np.int32)], False, colour, 1, cv2.LINE_AA)
+            cv2.rectangle(canvas, (left, top, w, h), colour, 1)
+            caption = (
+                f"{track.track_id} {track.label} {track.score:.2f}" if len(tracks) <= CROWD else str(track.track_id)
+            )
+            write(canvas, caption, (left, top - 6 if top > 20 else top + h + 16), colour)
+        write(
+            canvas, f"{observation.sensor} {observation.stamp_ns / NS_PER_S:.2f} s", (6, self._size[1] - 8), (255,) * 3
+        )
+        return canvas

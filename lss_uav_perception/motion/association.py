@@ -1,0 +1,39 @@
+"""Matches boxes to filters by likelihood, which works where small, fast boxes never overlap."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from lss_uav_perception.motion.kalman import Filters, centres_of
+from lss_uav_perception.records import Array
+
+GATE_SIGMAS = 4.0
+MAX_SIZE_RATIO = 3.0
+MAX_COST = 40.0  # above any match that passes the gates
+
+
+def size_mismatch(sizes: Array, others: Array) -> Array:
+    """|log| of the ratio of each pair's larger sides. A few pixels are added, because a dot's size is noise."""
+    return np.abs(np.log((sizes.max(1)[:, None] + 4) / (others.max(1) + 4)))
+
+
+def associate(filters: Filters, boxes: Array, confidences: Array) -> tuple[Array, Array]:
+    """Rows of `filters` and of `boxes` that belong together, one to one."""
+    if not len(filters) or not len(boxes):
+        return np.zeros(0, int), np.zeros(0, int)
+    variances = filters.innovation_variances()[:, None]
+    squared = ((filters.centres[:, None] - centres_of(boxes)) ** 2).sum(2)
+    mismatch = size_mismatch(filters.sizes, boxes[:, 2:])
+    slack = 3 + 0.4 * filters.sizes.max(1, keepdims=True)  # for a shake of the mount that went unmeasured
+    allowed = (squared < (GATE_SIGMAS * np.sqrt(variances) + slack) ** 2) & (mismatch < np.log(MAX_SIZE_RATIO))
+    # The negative log-likelihood of a Student's t: its heavy tail keeps a sudden turn affordable.
+    costs = 4 * np.log1p(squared / variances / 6) + np.log(variances) + 4 * mismatch**2 - np.log(confidences)
+    rows, columns = linear_sum_assignment(np.where(allowed, np.minimum(costs, MAX_COST - 1), MAX_COST))
+    matched = allowed[rows, columns]
+    return rows[matched], columns[matched]
+
+
+def others(count: int, rows: Array) -> Array:
+    """The rows below `count` that are not in `rows`."""
+    free = np.ones(count, bool)
+    free[rows] = False
+    return np.flatnonzero(free)

@@ -1,0 +1,67 @@
+"""All the stages in one process."""
+
+import math
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from lss_uav_perception.detection.detector import Detector
+from lss_uav_perception.records import NS_PER_S, SENSORS, Array, Frame, InputError, Observation, Sensor, Track
+from lss_uav_perception.settings import Settings
+from lss_uav_perception.stopwatch import Stopwatch
+from lss_uav_perception.tracking.tracker import Tracker
+
+
+class Pipeline:
+    """Frames in, tracks out. Give it one rig's frames in order of time, from one thread at a time."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self.settings = settings or Settings()
+        self._detectors: dict[Sensor, Detector] = {}
+        self._tracker = Tracker(self.settings.tracker)
+        self._stopwatch = Stopwatch()
+        self._second_camera = ThreadPoolExecutor(1, "detector")
+
+    def process(
+        self, time_s: float, visible: Array | None = None, infrared: Array | None = None, still: bool = False
+    ) -> list[Track]:
+        """The tracks in either or both images, grey or BGR. `still` marks a photograph, not a frame of video."""
+        if not math.isfinite(time_s):
+            raise InputError(f"a frame's time must be a number of seconds, not {time_s}")
+        images = zip(SENSORS, (visible, infrared), strict=True)
+        frames = [
+            Frame(sensor, round(time_s * NS_PER_S), image, still) for sensor, image in images if image is not None
+        ]
+        if not frames:
+            raise InputError("no image was given: pass visible=, infrared= or both")
+        return [track for _, tracks in self.step(frames) for track in tracks]
+
+    def step(self, frames: Sequence[Frame]) -> list[tuple[Observation, list[Track]]]:
+        """For at most one frame from each camera, what its detector saw and the tracks in it."""
+        first, *rest = frames
+        if len({frame.sensor for frame in frames}) < len(frames):
+            raise InputError("one step takes at most one frame from each camera")
+        pending = [self._second_camera.submit(self._detector(frame.sensor).process, frame) for frame in rest]
+        try:
+            observations = [self._detector(first.sensor).process(first)]
+        finally:  # also after an error: a detector must be idle before its next frame
+            others = [future.result() for future in pending]
+        self._stopwatch.start()
+        results = [(observation, self._tracker.process(observation)) for observation in observations + others]
+        self._stopwatch.lap("tracker")
+        return results
+
+    def restart(self) -> None:
+        """Begin on unrelated video, keeping the loaded networks. Track ids go on counting."""
+        for detector in self._detectors.values():
+            detector.restart()
+
+    def _detector(self, sensor: Sensor) -> Detector:
+        if sensor not in self._detectors:
+            self._detectors[sensor] = Detector(sensor, self.settings)
+        return self._detectors[sensor]
+
+    def seconds_by_stage(self) -> dict[str, float]:
+        """Totals so far. The two cameras' detectors run at the same time."""
+        watches = {f"{sensor} ": detector.stopwatch for sensor, detector in self._detectors.items()}
+        watches[""] = self._stopwatch
+        return {prefix + step: total for prefix, watch in watches.items() for step, total in watch.seconds.items()}

@@ -1,0 +1,66 @@
+"""Runs exported networks on the CPU, through OpenVINO."""
+
+import sys
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lss_uav_perception.records import Array, InputError
+
+BATCHES = (1, 2, 4, 8)  # fixed shapes run about twice as fast as a dynamic one
+
+
+@cache
+def _openvino() -> Any:
+    # Importing OpenVINO imports its model converter, which reports usage over the network.
+    converter = "openvino.tools.ovc"
+    blocked = sys.modules.setdefault(converter, None) is None  # type: ignore[arg-type]
+    try:
+        import openvino
+    finally:
+        if blocked:
+            del sys.modules[converter]
+    return openvino
+
+
+@cache
+def _core() -> Any:
+    return _openvino().Core()
+
+
+class CpuNetwork:
+    """Compiles for each input shape on first use. Float layers run in bfloat16 where the CPU has it."""
+
+    def __init__(self, path: Path, threads: int, exact: bool = False) -> None:
+        try:
+            self._model = _core().read_model(path)
+        except RuntimeError:
+            raise InputError(f"{path}: not a readable ONNX network; run `lss-uav export` again") from None
+        fast = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self._config = {
+            "INFERENCE_NUM_THREADS": threads,
+            "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
+            "NUM_STREAMS": 1,
+            "ENABLE_CPU_PINNING": False,  # two cameras' networks would be pinned to the same core
+        }
+        self._request = lru_cache(maxsize=8)(self._compile)
+
+    def _compile(self, shape: tuple[int, ...]) -> Any:
+        self._model.reshape(list(shape))
+        return _core().compile_model(self._model, "CPU", self._config).create_infer_request()
+
+    def _run(self, stacks: Array) -> list[Array]:
+        request = self._request(stacks.shape)
+        return list(request.infer(stacks, share_inputs=True, share_outputs=True).to_tuple())
+
+    def __call__(self, stacks: Array) -> list[Array]:
+        if len(stacks) in BATCHES:
+            return self._run(stacks)
+        parts = []
+        while len(stacks):
+            size = max(batch for batch in BATCHES if batch <= len(stacks))
+            parts.append([output.copy() for output in self._run(stacks[:size])])
+            stacks = stacks[size:]
+        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]

@@ -1,0 +1,10 @@
+"""The one interface through which stages run a network."""
+
+from typing import Protocol
+
+from lss_uav_perception.records import Array
+
+
+class Network(Protocol):
+    def __call__(self, stacks: Array) -> list[Array]:
+        """The outputs for a batch of byte stacks (N, H, W, 3). They are valid until the next call."""

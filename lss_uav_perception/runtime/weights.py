@@ -1,0 +1,40 @@
+"""A set of exported weights: a folder with one ONNX file per network and a manifest."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from lss_uav_perception.records import InputError, NetworkName
+from lss_uav_perception.runtime.cpu import CpuNetwork
+from lss_uav_perception.runtime.network import Network
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+
+
+def shipped_folder() -> Path:
+    """Inside the package when it is installed; beside it in a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    return package / "models" if (package / "models" / MANIFEST).exists() else package.parent / "models"
+
+
+@dataclass(frozen=True)
+class WeightSet:
+    folder: Path
+    version: int  # a checksum of the networks
+
+    @classmethod
+    def open(cls, folder: str = "") -> "WeightSet":
+        manifest = (Path(folder) if folder else shipped_folder()) / MANIFEST
+        try:
+            content = json.loads(manifest.read_bytes())
+            written, version = int(content["format"]), int(content["version"], 16)
+        except (OSError, ValueError, KeyError, TypeError):
+            raise InputError(f"{manifest}: missing or damaged; `lss-uav export` makes a set of weights") from None
+        if written > FORMAT:
+            raise InputError(f"{manifest}: written by a newer release (format {written}); upgrade the package")
+        return cls(manifest.parent, version)
+
+    def network(self, name: NetworkName, threads: int) -> Network:
+        quantised = self.folder / f"{name}.int8.onnx"
+        return CpuNetwork(quantised if quantised.exists() else self.folder / f"{name}.onnx", threads)

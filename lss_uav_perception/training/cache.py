@@ -1,0 +1,101 @@
+"""Clips decoded once into grey arrays on disk, with camera motion and tight labels, for random access."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from lss_uav_perception.datasets.clips import Clip, Labels
+from lss_uav_perception.io.sources import open_source
+from lss_uav_perception.records import NS_PER_S, Array, Sensor
+from lss_uav_perception.sensing.history import LAGS_S, History, aligned
+from lss_uav_perception.sensing.luma import LumaScaler
+from lss_uav_perception.training.tighten import tighten
+
+STEP_S = LAGS_S[0]  # only frames this far apart are kept
+LONG_LAG_STEPS = round(LAGS_S[1] / STEP_S)
+LABELLED, TIGHTENED, LOOSE = range(3)  # how far a box can be trusted
+
+LabelledFrame = tuple[int, Array, Labels]  # stamp, image, labels
+
+
+@dataclass
+class Reel:
+    """One cached clip."""
+
+    group: str
+    sensor: Sensor
+    complete: bool
+    frames: Array  # (n, H, W)
+    shifts: Array  # (n, 2) of the scenery
+    scenes: Array  # (n,)
+    targets: Array  # (m, 7): frame, x, y, w, h, class, trust
+
+    def targets_at(self, frame: int) -> Array:
+        first, last = np.searchsorted(self.targets[:, 0], (frame, frame + 1))
+        return self.targets[first:last]
+
+    def neighbour(self, frame: int, steps: int) -> int:
+        """The frame `steps` earlier, or as near to it as the scene reaches."""
+        other = min(max(frame - steps, 0), len(self.frames) - 1)
+        while self.scenes[other] != self.scenes[frame]:
+            other += 1 if steps > 0 else -1
+        return other
+
+    def stack(self, frame: int) -> Array:
+        """What the detector would see at this frame."""
+        now = self.frames[frame]
+        earlier = [self.neighbour(frame, steps) for steps in (1, LONG_LAG_STEPS)]
+        return np.dstack([now, *(aligned(self.frames[i], now, self.shifts[frame] - self.shifts[i]) for i in earlier)])
+
+
+def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
+    history, scaler = History(), LumaScaler()
+    frames: list[Array] = []
+    shifts, scenes, targets, due_ns = [], [], [], -np.inf
+    for stamp_ns, image, labels in source:
+        luma = scaler(image)
+        history.push(luma, stamp_ns, labels.boxes)
+        if stamp_ns < due_ns or (frames and luma.shape != frames[0].shape):
+            continue
+        due_ns = stamp_ns + 0.9 * STEP_S * NS_PER_S
+        for box, label in zip(labels.boxes, labels.classes, strict=True):
+            outline = tighten(luma, box) if loose else None
+            trust = TIGHTENED if outline else LOOSE if loose else LABELLED
+            targets.append((len(frames), *(outline.box if outline else box), label, trust))
+        frames.append(luma)
+        shifts.append(history.shift)
+        scenes.append(history.scene)
+    np.save(stem.with_suffix(".npy"), frames)
+    partial = stem.with_suffix(".partial.npz")
+    np.savez(partial, shifts=shifts, scenes=scenes, targets=np.reshape(targets, (-1, 7)))
+    partial.replace(stem.with_suffix(".npz"))
+
+
+def cached(
+    folder: Path, key: str, source: Callable[[], Iterable[LabelledFrame]], loose: bool = False
+) -> tuple[Array, Array, Array, Array]:
+    """The arrays of a Reel, recorded from `source` unless the folder already has this `key`."""
+    stem = folder / hashlib.sha256(key.encode()).hexdigest()[:24]
+    if not stem.with_suffix(".npz").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        _record(stem, source(), loose)
+    with np.load(stem.with_suffix(".npz")) as saved:
+        shifts, scenes, targets = saved["shifts"], saved["scenes"], saved["targets"]
+    # Every mapping holds a file open, and sets of stills have thousands.
+    frames = np.load(stem.with_suffix(".npy"), mmap_mode="r" if len(scenes) > 30 else None)
+    return np.asarray(frames), shifts, scenes, targets
+
+
+def reel_of(clip: Clip, folder: Path) -> Reel:
+    labels = clip.read_labels()
+
+    def source() -> Iterator[LabelledFrame]:
+        for picture in open_source(clip.path).read():
+            yield picture.stamp_ns, picture.image, labels.take(labels.frames == picture.index)
+
+    content = hashlib.sha256(np.column_stack([labels.frames, labels.boxes, labels.classes]).tobytes()).hexdigest()
+    key = f"{clip.path} {clip.path.stat().st_mtime_ns} {content}"
+    return Reel(clip.group, clip.sensor, clip.complete, *cached(folder, key, source, clip.loose))

@@ -1,0 +1,36 @@
+"""Muon for the convolutions and AdamW for the rest. Muon gets much further in the few steps a CPU affords."""
+
+import torch
+from torch import Tensor, nn
+
+
+def _as_matrix(weights: Tensor) -> Tensor:
+    return weights.permute(0, 2, 3, 1).reshape(len(weights), -1)
+
+
+class Optimiser:
+    """The network must be channels-last: Muon takes matrices, and updates views of the filters in place."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self._network = network
+        # Heads, gates and depthwise filters are too thin to orthogonalise.
+        self._filters = [
+            p for p in network.parameters() if p.ndim == 4 and len(p) >= 16 and p.shape[1] >= 3 and p[0].numel() >= 16
+        ]
+        self._matrices = [_as_matrix(p.detach()) for p in self._filters]
+        assert all(m.data_ptr() == p.data_ptr() for m, p in zip(self._matrices, self._filters, strict=True))
+        others = [p for p in network.parameters() if all(p is not f for f in self._filters)]
+        self.parts = (
+            torch.optim.Muon(self._matrices, weight_decay=0.05, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, betas=(0.9, 0.99), weight_decay=0, fused=True),
+        )
+
+    def step(self, loss: Tensor, rate: float) -> None:
+        self._network.zero_grad()
+        loss.backward()  # type: ignore[no-untyped-call]
+        nn.utils.clip_grad_norm_(self._network.parameters(), 5.0, foreach=True)
+        for matrix, weights in zip(self._matrices, self._filters, strict=True):
+            matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)
+        for part in self.parts:
+            part.param_groups[0]["lr"] = rate
+            part.step()

@@ -1,0 +1,144 @@
+"""Trains one network in rounds: mine its mistakes, learn, save. A run resumes at its last round."""
+
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from rich.progress import Progress
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from lss_uav_perception.detection.maps import DETECTOR_STRIDE, SCOUT_STRIDE, WINDOW_PX
+from lss_uav_perception.networks import zoo
+from lss_uav_perception.records import Array, InputError, NetworkName, Preset
+from lss_uav_perception.training import checkpoint
+from lss_uav_perception.training.corpus import Corpus
+from lss_uav_perception.training.crops import CropMaker
+from lss_uav_perception.training.loss import losses, wanted_map
+from lss_uav_perception.training.mining import mine
+from lss_uav_perception.training.optimiser import Optimiser
+
+ROUND_STEPS = 500
+MINED_FRAMES_PER_STEP = 0.6
+MISTAKES_KEPT = 8000
+LOG_STEPS = 50
+
+
+@dataclass(frozen=True)
+class Recipe:
+    network: NetworkName
+    preset: Preset = "edge"
+    steps: int = 20_000
+    batch: int = 96
+    rate: float | None = None
+    seed: int = 0
+    start: str | None = None  # weights to start from
+
+    def rate_at(self, step: int) -> float:
+        """A short warm-up, a plateau, then a long straight descent."""
+        peak = self.rate or (5e-3 if self.preset == "edge" or self.network == "scout" else 3e-4)
+        return peak * min((step + 1) / min(100, self.steps / 10), 1, (self.steps - step) / (0.7 * self.steps))
+
+
+class _Batches(Dataset[tuple[Array, Array]]):
+    """A batch depends only on the seed, its step and the mined mistakes, whoever makes it and when."""
+
+    def __init__(self, maker: CropMaker, recipe: Recipe, stride: int) -> None:
+        self._maker, self._recipe, self._stride = maker, recipe, stride
+
+    def __getitem__(self, step: int) -> tuple[Array, Array]:
+        maker, rng = self._maker, np.random.default_rng([self._recipe.seed, step])
+        crops = [maker(rng) for _ in range(self._recipe.batch)]
+        wanted = [wanted_map(crop.targets, maker.side, self._stride, maker.max_target_px) for crop in crops]
+        return np.stack([crop.stack for crop in crops]), np.stack(wanted)
+
+
+class Trainer:
+    def __init__(self, recipe: Recipe, corpus: Corpus, out: Path, device: str) -> None:
+        self._recipe, self._out, self._device = recipe, out, torch.device(device)
+        torch.manual_seed(recipe.seed)
+        self.network: nn.Module
+        if recipe.start:
+            self.network, self._preset = zoo.load(recipe.network, Path(recipe.start))
+        else:
+            self.network, self._preset = zoo.build(recipe.network, recipe.preset, pretrained=True), recipe.preset
+        self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._optimiser = Optimiser(self.network)
+        if recipe.network == "scout":
+            # A miss by the scout is final, and a false alarm only costs a window.
+            self._maker, stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
+        else:
+            maker = CropMaker(corpus, recipe.network, WINDOW_PX, 44)
+            self._maker, stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.5
+        self._batches = _Batches(self._maker, recipe, stride)
+        # Without the instructions for it, bfloat16 is far slower than float32.
+        self._mixed = (
+            torch.cuda.is_bf16_supported() if self._device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
+        )
+
+    def _forward(self, stacks: Tensor) -> Tensor:
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
+            maps: Tensor = self.network(stacks.to(self._device))[0]
+        return maps.float()
+
+    def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> dict[str, float]:
+        self.network.train()
+        terms = losses(self._forward(stacks), wanted.to(self._device), self._positive_weight)
+        self._optimiser.step(torch.stack(list(terms.values())).sum(), self._recipe.rate_at(step))
+        return {name: term.item() for name, term in terms.items()}
+
+    def _mine(self, step: int, steps: int) -> Array:
+        self.network.eval()
+        rng = np.random.default_rng([self._recipe.seed, step, 1])
+        with torch.no_grad():
+            frames = int(MINED_FRAMES_PER_STEP * steps)
+            return mine(rng, self._maker, frames, lambda tiles: self._forward(torch.from_numpy(tiles)).cpu().numpy())
+
+    def run(self, progress: Progress, data: str) -> None:
+        """`data` identifies the training clips, so that a run is never resumed on others."""
+        recipe, name = self._recipe, self._recipe.network
+        state = self._out / f"{name}.checkpoint"
+        notes = {"recipe": asdict(recipe), "data": data, "step": 0, "curve": []}
+        mistakes = np.zeros((0, 5))
+        if state.exists():
+            saved = checkpoint.notes(state)
+            if (saved["recipe"], saved["data"]) != (notes["recipe"], data):
+                raise InputError(f"{state}: belongs to a run with other data or options; choose another folder")
+            notes, mistakes = saved, checkpoint.restore(state, self.network, self._optimiser.parts).numpy()
+        task = progress.add_task(f"Training {name}", total=recipe.steps, completed=notes["step"])
+        workers = min(os.cpu_count() or 1, 16) - 1 if self._device.type == "cuda" else 0
+        while (first := notes["step"]) < recipe.steps:
+            steps = range(first, min(first + ROUND_STEPS, recipe.steps))
+            if first or recipe.start:
+                mistakes = np.concatenate([mistakes * (1, 1, 1, 1, 0.8), self._mine(first, len(steps))])[
+                    -MISTAKES_KEPT:
+                ]
+            self._maker.set_mistakes(mistakes)
+            recent = []
+            for step, batch in zip(
+                steps, DataLoader(self._batches, None, sampler=steps, num_workers=workers), strict=True
+            ):
+                recent.append(self.learn(*batch, step))
+                progress.update(task, advance=1)
+                if len(recent) == LOG_STEPS or step == steps[-1]:
+                    means = {key: float(np.mean([terms[key] for terms in recent])) for key in recent[0]}
+                    notes["curve"].append({"step": step + 1, **means})
+                    progress.update(task, description=f"Training {name}, loss {sum(means.values()):.3f}")
+                    recent.clear()
+            notes["step"] = steps.stop
+            zoo.save(self.network, self._preset, self._out / f"{name}.safetensors")
+            checkpoint.save(state, self.network, self._optimiser.parts, torch.from_numpy(mistakes), notes)
+            _plot(notes["curve"], self._out / f"{name}.png")
+
+
+def _plot(curve: list[dict[str, float]], path: Path) -> None:
+    figure = Figure(figsize=(7, 4), layout="constrained")
+    axes = figure.subplots()
+    for term in sorted(curve[0].keys() - {"step"}):
+        axes.plot([point["step"] for point in curve], [point[term] for point in curve], label=term)
+    axes.set(xlabel="step", ylabel="loss per crop", yscale="log", title=path.stem)
+    axes.legend()
+    figure.savefig(path)

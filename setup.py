@@ -1,0 +1,48 @@
+"""The metadata lives here because the setuptools of ROS 2 Humble ignores pyproject.toml's [project] table."""
+
+from glob import glob
+
+from setuptools import find_packages, setup
+
+NAME = "lss_uav_perception"
+EVALUATE = ["trackeval>=1.3", "pycocotools>=2.0.7", "mat-io>=0.7", "matplotlib>=3.5"]
+TRAIN = ["torch>=2.9", "timm>=1.0.15", "onnx>=1.17", "onnxscript>=0.5", "safetensors>=0.4", *EVALUATE]
+
+setup(
+    name=NAME,
+    version="0.1.0",
+    description="Finds and tracks small drones in visible and thermal video, with or without ROS 2",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=[*find_packages(include=[NAME, f"{NAME}.*"]), f"{NAME}.models"],
+    package_dir={NAME: NAME, f"{NAME}.models": "models"},
+    package_data={NAME: ["py.typed"], f"{NAME}.io": ["report.html"], f"{NAME}.models": ["*.*"]},
+    data_files=[
+        ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
+        (f"share/{NAME}", ["package.xml"]),
+        (f"share/{NAME}/launch", glob("launch/*.launch.py")),
+        (f"share/{NAME}/config", glob("config/*")),
+    ],
+    install_requires=[
+        "av>=17",
+        "jinja2>=3",
+        "numpy>=1.21",
+        "opencv-python-headless>=4.5",
+        "openvino>=2025.1",
+        "pydantic>=2.6",
+        "pyyaml>=5.4",
+        "rich>=13",
+        "scipy>=1.8",
+        "typer>=0.19",
+    ],
+    extras_require={"evaluate": EVALUATE, "train": TRAIN},
+    entry_points={
+        "console_scripts": [
+            f"lss-uav = {NAME}.cli.main:main",
+            f"visible_detector = {NAME}.ros.detector:visible_main",
+            f"infrared_detector = {NAME}.ros.detector:infrared_main",
+            f"tracker = {NAME}.ros.tracker:main",
+        ]
+    },
+    zip_safe=False,
+)

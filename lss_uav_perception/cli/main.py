@@ -38,9 +38,12 @@ def main() -> None:
         problem = str(error)
     except OSError as error:
         problem = f"{error.filename}: {error.strerror}" if error.filename else str(error)
-    except ModuleNotFoundError as error:
-        if not (extra := EXTRAS.get((error.name or "").partition(".")[0])):
+    except ImportError as error:
+        if extra := EXTRAS.get((error.name or "").partition(".")[0]):
+            problem = f"this command needs {error.name}; in the project's folder, run: pip install '.[{extra}]'"
+        elif error.name == "cv2":  # TrackEval brings OpenCV's desktop build, which a server cannot load
+            problem = f"{error}; run: pip install --force-reinstall --no-deps opencv-python-headless"
+        else:
             raise
-        problem = f"this command needs {error.name}; in the project's folder, run: pip install '.[{extra}]'"
     errors.print(f"error: {problem}")
     sys.exit(1)

@@ -1,13 +1,12 @@
 """`lss-uav train` and `lss-uav export`."""
 
-import hashlib
 from pathlib import Path
-from typing import Annotated, Literal, cast
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 from lss_uav_perception.cli.terminal import DataOption, Overwrite, SensorOption, console, progress_bar
-from lss_uav_perception.records import NETWORKS, InputError, NetworkName, Preset
+from lss_uav_perception.records import NETWORKS, Preset
 
 
 def train(
@@ -28,32 +27,18 @@ def train(
     cache: Annotated[Path | None, Option(help="Folder for decoded frames. Default: OUT/cache.")] = None,
 ) -> None:
     """Train the scout and the detectors on labelled clips and simulated targets."""
-    import cv2
-    import torch
-
     from lss_uav_perception.datasets.catalogue import find_clips
-    from lss_uav_perception.training.corpus import gather
-    from lss_uav_perception.training.trainer import Recipe, Trainer
+    from lss_uav_perception.training.course import choose_device, train_all
+    from lss_uav_perception.training.trainer import Recipe
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: torch finds no GPU")
-    names = NETWORKS if network == "all" else (cast(NetworkName, network),)
-    for name in names:
-        if (out / f"{name}.safetensors").exists() and not (out / f"{name}.checkpoint").exists():
-            raise InputError(f"{out}: already holds {name} weights; choose another folder")
-    cv2.setNumThreads(1)  # crops are too small to share out
-    torch.set_num_threads(threads or torch.get_num_threads())
-    torch.set_flush_denormal(True)
+    recipes = [
+        Recipe(name, preset, steps, batch, rate, seed, str(start / f"{name}.safetensors") if start else None)
+        for name in NETWORKS
+        if network in ("all", name)
+    ]
     clips = find_clips(data, split or (["train"] if (data / "splits.csv").exists() else []), sensor)
-    fingerprint = hashlib.sha256(repr([scenes, *((clip.name, clip.sensor) for clip in clips)]).encode()).hexdigest()
-    out.mkdir(parents=True, exist_ok=True)
     with progress_bar() as progress:
-        corpus = gather(clips, scenes, cache or out / "cache", seed, progress)
-        for name in names:
-            weights = str(start / f"{name}.safetensors") if start else None
-            recipe = Recipe(name, preset, steps, batch, rate, seed, weights)
-            chosen = "cuda" if device != "cpu" and torch.cuda.is_available() else "cpu"
-            Trainer(recipe, corpus, out, chosen).run(progress, fingerprint)
+        train_all(recipes, clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress)
     console.print(f"Weights and curves are in {out}. Next: lss-uav export {out}")
 
 

@@ -66,9 +66,20 @@ class Detector:
         self._jumps = self._jumps + jump
         mean, deviation = cv2.meanStdDev(history.thumbnail)
         observation = Observation(
-            self.sensor, frame.stamp_ns, size, frame.still, history.scene, tuple((history.shift + self._jumps).tolist()),
-            mean.item(), deviation.item(), skipped, self._weights.version, ids, found, _chips(luma, found.boxes),
-        )  # fmt: skip
+            self.sensor,
+            frame.stamp_ns,
+            size,
+            frame.still,
+            history.scene,
+            tuple((history.shift + self._jumps).tolist()),
+            mean.item(),
+            deviation.item(),
+            skipped,
+            self._weights.version,
+            ids,
+            found,
+            _chips(luma, found.boxes),
+        )
         self.stopwatch.lap("tracklets")
         return observation
 
@@ -99,7 +110,7 @@ class Detector:
 
 def _in_view(boxes: Array, size: tuple[int, ...]) -> Array:
     centres = centres_of(boxes)
-    return ((centres > -2) & (centres < np.add(size, 2))).all(1)
+    return np.asarray(((centres > -2) & (centres < np.add(size, 2))).all(1))
 
 
 def _chips(luma: Array, boxes: Array) -> Array:

@@ -50,7 +50,7 @@ class Outcome:
 
 
 def can_hit(labelled: Array, reported: Array) -> Array:
-    """(labels, reports): the report's centre is in the label's box, grown to 12 px, and its sides are within 3 times that."""
+    """(labels, reports): the centre is in the label, grown to 12 px, and the sides are at most 3 times that."""
     grown, sides = np.maximum(labelled[:, None, 2:], MIN_LABEL_PX), reported[:, 2:]
     inside = np.abs(centres_of(labelled)[:, None] - centres_of(reported)) <= grown / 2
     return (inside & (sides > 0) & (sides <= MAX_SIDE_RATIO * grown)).all(2)

@@ -103,7 +103,7 @@ def _narrow_stage(inputs: int, outputs: int, stride: int, depth: int) -> nn.Modu
         3,
         stride,
         depth,
-        ls_init_value=None,
+        ls_init_value=None,  # type: ignore[arg-type]
         conv_mlp=True,
         act_layer="relu",
         norm_layer=nn.BatchNorm2d,

@@ -30,7 +30,7 @@ def _corners(thumbnail: Array, targets: Array) -> Array:
     for x, y, w, h in (targets / factor).astype(int):
         strength[max(y - 3, 0) : max(y + h + 4, 0), max(x - 3, 0) : max(x + w + 4, 0)] = 0
     rows, columns = (strength.shape[0] - 4) // GRID, (strength.shape[1] - 4) // GRID
-    cells = strength[2 : 2 + rows * GRID, 2 : 2 + columns * GRID].reshape(GRID, rows, GRID, columns)
+    cells: Array = strength[2 : 2 + rows * GRID, 2 : 2 + columns * GRID].reshape(GRID, rows, GRID, columns)
     cells = cells.transpose(0, 2, 1, 3).reshape(GRID * GRID, -1)
     strong = np.flatnonzero(cells.max(1) > MIN_CORNER_STRENGTH)
     y, x = np.divmod(cells[strong].argmax(1), columns)
@@ -93,9 +93,15 @@ class CameraMotion:
         if len(self._points) < MIN_AGREEING:
             return None
         moved, found, _ = cv2.calcOpticalFlowPyrLK(
-            key, thumbnail, self._points, (self._points + guess).astype(np.float32),
-            winSize=(12, 12), maxLevel=2, criteria=_STOP, flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
-        )  # fmt: skip
+            key,
+            thumbnail,
+            self._points,
+            (self._points + guess).astype(np.float32),
+            winSize=(12, 12),
+            maxLevel=2,
+            criteria=_STOP,
+            flags=cv2.OPTFLOW_USE_INITIAL_FLOW,
+        )
         flow = (moved - self._points)[found.ravel() == 1]
         if len(flow) < MIN_AGREEING:
             return None

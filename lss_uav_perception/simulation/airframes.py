@@ -3,12 +3,11 @@
 Model axes are x forward, y left, z up. Every model is about one unit across.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import ArrayLike
 
 from lss_uav_perception.records import Array
 
@@ -23,10 +22,11 @@ class Part(NamedTuple):
     opacity: float = 1.0
 
 
+Point = Sequence[float] | Array
 Airframe = Callable[[float], list[Part]]  # the parts at a time in seconds
 
 
-def _part(points: ArrayLike, radius: float, shade: float, heat: float, opacity: float = 1.0) -> Part:
+def _part(points: Sequence[Point] | Array, radius: float, shade: float, heat: float, opacity: float = 1.0) -> Part:
     return Part(np.array(points, float), radius, shade, heat, opacity)
 
 
@@ -34,7 +34,7 @@ def _both_sides(part: Part) -> list[Part]:
     return [part, part._replace(points=part.points * (1, -1, 1))]
 
 
-def _rotor(hub: ArrayLike, radius: float, opacity: float) -> Part:
+def _rotor(hub: Array, radius: float, opacity: float) -> Part:
     angles = np.linspace(0, 2 * np.pi, 12, endpoint=False)
     rim = radius * np.stack([np.cos(angles), np.sin(angles), 0 * angles], 1)
     return _part(rim + hub, 0.004, 0.3, 0.3, opacity)

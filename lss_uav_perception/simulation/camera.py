@@ -81,7 +81,9 @@ class Camera:
             sprites.paste(image, centre, light, cover * weather.visible_clarity)
             if actor.lit and weather.daylight < 0.1:
                 glow = cv2.getGaussianKernel(9, 0.8 + span / 40, cv2.CV_32F)
-                sprites.paste(image, centre, (glow @ glow.T / glow.max() ** 2)[..., None] * np.float32((90, 110, 220)))
+                sprites.paste(
+                    image, centre, (glow @ glow.T / glow.max() ** 2)[..., None] * np.array((90, 110, 220), np.float32)
+                )
         return sprites.extent(sprite) * side + (*centre, 0, 0)
 
     def _draw_streaks(self, rng: Generator, image: Array) -> None:
@@ -89,7 +91,7 @@ class Camera:
         drops = self._scenery.weather.raindrops // (1 if self.sensor == "visible" else 6)
         for index in range(drops + rng.poisson(0.15)):
             rain = index < drops
-            streak = np.zeros((48, 48), np.float32)
+            streak: Array = np.zeros((48, 48), np.float32)
             dx, dy = (3, rng.integers(8, 18)) if rain else rng.integers(-16, 17, 2)
             cv2.line(streak, (24 - int(dx), 24 - int(dy)), (24 + int(dx), 24 + int(dy)), 1.0, 1 if rain else 4)
             streak = cv2.blur(streak, (2, 2) if rain else (7, 7)) * (22 if rain or self.sensor == "infrared" else -35)

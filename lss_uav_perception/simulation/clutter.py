@@ -19,11 +19,12 @@ def _line(mask: Array, start: Point, end: Point, thickness: float) -> None:
 def fractal_noise(rng: Generator, height: int, width: int, cell_px: float, stretch: float, roughness: float) -> Array:
     """Noise of unit spread, with detail from `cell_px` down to two pixels, `stretch` times wider than tall."""
     cell_px = max(cell_px, 2.0)
-    noise, amplitude = np.zeros((2, 2), np.float32), 1.0
+    noise: Array = np.zeros((2, 2), np.float32)
+    amplitude = 1.0
     while cell_px >= 2:
         size = (int(width / cell_px / stretch) + 3, int(height / cell_px) + 3)
         noise = cv2.resize(noise, size, interpolation=cv2.INTER_CUBIC)
-        noise += amplitude * rng.standard_normal(size[::-1], np.float32)
+        noise = noise + amplitude * rng.standard_normal(size[::-1], np.float32)
         cell_px, amplitude = cell_px / 2, amplitude * roughness
     noise = cv2.resize(noise, (width, height), interpolation=cv2.INTER_CUBIC)
     return (noise - noise.mean()) / noise.std()
@@ -77,7 +78,7 @@ def lone_cloud(rng: Generator, mask: Array, centre: Point, length: float) -> Non
     """A soft, ragged wisp, with a few fainter ones about it."""
     width = int(max(length, 24))
     height = int(width * rng.uniform(0.35, 0.7))
-    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]  # type: ignore[misc]
+    y, x = np.ogrid[-1 : 1 : height * 1j, -1 : 1 : width * 1j]
     noise = fractal_noise(rng, height, width, height / 4, rng.uniform(1.5, 4), 0.6)
     density = np.clip((0.25 + 0.4 * noise) * np.clip(1 - x * x - y * y, 0, 1) ** 1.5, 0, 1)
     left, top = max(int(centre[0] - width / 2), 0), max(int(centre[1] - height / 2), 0)

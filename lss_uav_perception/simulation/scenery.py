@@ -98,8 +98,8 @@ class Scenery:
         if sensor == "infrared":
             zenith, horizon, cloud, _ = self._warmth
             return _bytes(zenith + (horizon - zenith) * down + cloud * clouds)
-        clear = np.float32(weather.zenith) * (1 - down) + np.float32(weather.horizon) * down
-        lit = np.float32(weather.horizon) * 0.4 + 165 * weather.daylight * (1 - 0.45 * clouds**3)
+        clear = np.array(weather.zenith, np.float32) * (1 - down) + np.array(weather.horizon, np.float32) * down
+        lit = np.array(weather.horizon, np.float32) * 0.4 + 165 * weather.daylight * (1 - 0.45 * clouds**3)
         return _bytes(clear + (lit.astype(np.float32) - clear) * clouds * weather.visible_clarity**0.5)
 
     def land(self, sensor: Sensor) -> tuple[Layer, Layer]:
@@ -116,9 +116,11 @@ class Scenery:
             else:
                 paint = np.where(walls == 0, self._green, 0.8).astype(np.float32) * brightness * (1 + 0.18 * relief)
                 veil = 1 - self.weather.visible_clarity**0.5
-                image = paint * self.weather.daylight * (1 - veil) + veil * np.float32(self.weather.horizon)
+                image = paint * self.weather.daylight * (1 - veil) + veil * np.array(self.weather.horizon, np.float32)
                 if self.weather.daylight < 0.5 and mask is self._built:
-                    image += cv2.GaussianBlur(self._lamps[top:], (0, 0), 1.2)[..., None] * np.float32((0.6, 0.9, 1))
+                    image += cv2.GaussianBlur(self._lamps[top:], (0, 0), 1.2)[..., None] * np.array(
+                        (0.6, 0.9, 1), np.float32
+                    )
             layers.append(Layer(top, _bytes(image), mask[top:]))
         return layers[0], layers[1]
 

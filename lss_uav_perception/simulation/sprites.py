@@ -24,7 +24,7 @@ def view(yaw: float, pitch: float, roll: float, elevation: float) -> Array:
 
 def render(parts: list[Part], rotation: Array, side_px: int = 96) -> Array:
     """A sprite of bytes, (side, side, 3), with the model's origin at its centre."""
-    canvas = np.zeros((side_px, side_px, 3), np.uint8)
+    canvas: Array = np.zeros((side_px, side_px, 3), np.uint8)
     unit = side_px / CANVAS_SPANS
     placed = [(part.points @ rotation.T, part) for part in parts]
     for points, part in sorted(placed, key=lambda item: -item[0][:, 1].mean()):
@@ -52,7 +52,7 @@ def extent(sprite: Array) -> Array:
 
 def shrink(sprite: Array, side_px: int, blur_px: float) -> Array:
     """The sprite as a lens sees it: floats from 0 to 1, `side_px` across plus a margin for the blur."""
-    small = cv2.resize(sprite, (side_px, side_px), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
+    small: Array = cv2.resize(sprite, (side_px, side_px), interpolation=cv2.INTER_AREA).astype(np.float32) / 255
     margin = math.ceil(2 * blur_px)
     small = cv2.copyMakeBorder(small, margin, margin, margin, margin, cv2.BORDER_CONSTANT)
     return cv2.GaussianBlur(small, (2 * margin + 1, 2 * margin + 1), blur_px)

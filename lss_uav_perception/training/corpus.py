@@ -51,7 +51,7 @@ def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress:
     reels = [reel_of(clip, cache) for clip in progress.track(clips, description="Reading clips")]
     rng = np.random.default_rng(seed)
     rows, weights = labelled_rows(reels)
-    chosen = rng.choice(rows, 2 * scenes * PROPS_PER_SCENE, p=weights / weights.sum()) if len(rows) else []
+    chosen: Array = rng.choice(rows, 2 * scenes * PROPS_PER_SCENE, p=weights / weights.sum()) if len(rows) else rows
     cutouts = [cutout for index, row in chosen if (cutout := props.cut_out(reels[index], row))]
     for index in progress.track(range(scenes), description="Simulating backgrounds"):
         condition = list(WEATHER)[index % len(WEATHER)] if index % 12 < 6 else "day"

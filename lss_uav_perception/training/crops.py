@@ -13,7 +13,7 @@ from lss_uav_perception.training.cache import LONG_LAG_STEPS, LOOSE, Reel
 from lss_uav_perception.training.corpus import Corpus, balanced, labelled_rows
 from lss_uav_perception.training.pasting import log_uniform
 
-REAL_SHARE, MINED_SHARE = 0.3, 0.32  # the rest are random places, pasted into
+REAL_SHARE, MINED_SHARE = 0.27, 0.36  # the rest are random places, pasted into
 OTHER_BAND_WEIGHT = 0.2  # inverted, each band is a fair imitation of the other
 
 
@@ -33,7 +33,7 @@ class CropMaker:
         self.corpus, self.sensor, self.side, self.max_target_px = corpus, sensor, side, max_target_px
         reels = corpus.reels
         band = np.array([1 if sensor in (None, reel.sensor) else OTHER_BAND_WEIGHT for reel in reels])
-        self.reel_weights = band * balanced([r.group for r in reels], [len(r.frames) ** 0.3 for r in reels], 0.7)
+        self.reel_weights = band * balanced([r.group for r in reels], [len(r.frames) ** 0.45 for r in reels], 0.7)
         self._rows, weights = labelled_rows(reels)
         self._row_odds = np.cumsum(weights * band[self._rows[:, 0]] ** 1.5)
         self._reel_odds = np.cumsum(self.reel_weights)
@@ -46,7 +46,7 @@ class CropMaker:
         self._mistakes, self._mistake_odds = mistakes, np.cumsum(mistakes[:, 4])
 
     def __call__(self, rng: Generator) -> Crop:
-        draw, size, paste_chance, clutter_chance = rng.random(), 0.0, 0.8, 0.4
+        draw, size, paste_chance, clutter_chance = rng.random(), 0.0, 0.8, 0.55
         if draw < REAL_SHARE and len(self._rows):
             index, row = self._rows[_pick(rng, self._row_odds)]
             frame, x, y, w, h = self.corpus.reels[index].targets[row, :5]
@@ -75,12 +75,12 @@ class CropMaker:
     def _reframe(
         self, rng: Generator, reel: Reel, frame: int, point: Array, size: float, still: bool
     ) -> tuple[list[Array], list[Array]]:
-        zoom, angle = (1.0, 0.0) if rng.random() < 0.45 else (log_uniform(rng, 0.5, 1.6), rng.normal(0, 0.12))
+        zoom, angle = (1.0, 0.0) if rng.random() < 0.5 else (log_uniform(rng, 0.5, 1.6), rng.normal(0, 0.12))
         if size * zoom > self.max_target_px:
             zoom = self.max_target_px / size * rng.uniform(0.35, 1)
         elif size:
             zoom = max(zoom, min(1.0, 4 / size))
-        elif rng.random() < 0.12:  # the scenery as the windows around large candidates see it
+        elif rng.random() < 0.1:  # the scenery as the windows around large candidates see it
             zoom = log_uniform(rng, 0.2, 0.5)
         over = max(1, round(1 / zoom))  # sample finely and average, as shrinking a window does
         cos, sin, mirror = zoom * math.cos(angle), zoom * math.sin(angle), 1 if rng.random() < 0.5 else -1
@@ -112,8 +112,8 @@ class CropMaker:
         place = self._place(rng)
         if any(np.abs(t[:2] + t[2:4] / 2 - place).max() < 12 + t[2] / 2 for t in targets):
             return
-        if rng.random() < 0.1:
-            pasting.paste_blemish(rng, planes, place)
+        if rng.random() < 0.35:
+            pasting.paste_blemish(rng, planes, place, thermal)
         else:
             prop = self.corpus.clutter[rng.integers(len(self.corpus.clutter))]
             pasting.paste_clutter(rng, planes, prop, place, thermal)

@@ -67,7 +67,7 @@ def to_onnx(network: nn.Module, path: Path) -> None:
     # The exporter notes the source file and line of every node.
     graph = model.graph
     for item in (model, graph, *graph.node, *graph.input, *graph.output, *graph.initializer, *graph.value_info):
-        item.ClearField("metadata_props")
+        item.ClearField("metadata_props")  # type: ignore[attr-defined]
     onnx.save(model, path)
 
 
@@ -127,4 +127,6 @@ def export_set(weights: Path, out: Path, overwrite: bool) -> Iterator[str]:
         version = zlib.crc32(b"".join(path.read_bytes() for path in sorted(staging.glob("*.onnx"))))
         (staging / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": f"{version:08x}"}) + "\n")
         (out / "scout.int8.onnx").unlink(missing_ok=True)
-        shutil.copytree(staging, out, dirs_exist_ok=True, copy_function=shutil.copyfile)
+        out.mkdir(parents=True, exist_ok=True)
+        for path in staging.iterdir():
+            shutil.copyfile(path, out / path.name)

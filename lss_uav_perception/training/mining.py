@@ -53,5 +53,5 @@ def mine(rng: Generator, maker: CropMaker, frames: int, run: Callable[[Array], A
                 and not labelled
                 and (reel.complete or not _moves(stack, int(x), int(y)))
             ):
-                mistakes.append((index, frame, x, y, confidences[tile] ** 0.7))
+                mistakes.append((index, frame, x, y, confidences[tile]))
     return np.array(mistakes, float).reshape(-1, 5)

@@ -27,7 +27,7 @@ class Optimiser:
 
     def step(self, loss: Tensor, rate: float) -> None:
         self._network.zero_grad()
-        loss.backward()  # type: ignore[no-untyped-call]
+        loss.backward()
         nn.utils.clip_grad_norm_(self._network.parameters(), 5.0, foreach=True)
         for matrix, weights in zip(self._matrices, self._filters, strict=True):
             matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)

@@ -12,7 +12,6 @@ from lss_uav_perception.training.cache import LONG_LAG_STEPS
 from lss_uav_perception.training.props import CLUTTER_PX, Clutter, Cutout, Model
 from lss_uav_perception.training.tighten import RIM_PX
 
-BUSY_GREY_LEVELS = 6.0
 _SPEED_PX = {"drone": (0.3, 16.0), "bird": (0.5, 20.0), "aircraft": (0.15, 8.0)}  # per short lag
 
 
@@ -28,17 +27,26 @@ def _surroundings(plane: Array, centre: Array, reach: float) -> tuple[float, flo
     return cv2.mean(patch)[0], cv2.norm(detail) / side
 
 
-def _path(rng: Generator, label: int, centre: Array, must_move: bool, still: bool) -> list[Array]:
-    if still:
-        return [centre] * 3
-    speed = log_uniform(rng, *_SPEED_PX[CLASSES[label]])
-    if CLASSES[label] == "drone" and rng.random() < 0.3:
-        speed = log_uniform(rng, 0.01, 0.3)
-    speed = max(speed, 1.5 * must_move)
+def _speed_px(rng: Generator, label: int) -> float:
+    hovering = CLASSES[label] == "drone" and rng.random() < 0.3
+    return log_uniform(rng, *((0.01, 0.3) if hovering else _SPEED_PX[CLASSES[label]]))
+
+
+def _path(rng: Generator, centre: Array, speed_px: float) -> list[Array]:
     heading = rng.uniform(0, 2 * math.pi)
     bend = heading + rng.normal(0, 0.25)
-    steps = (speed, heading), (speed * LONG_LAG_STEPS * rng.uniform(0.7, 1.3), bend)
+    steps = (speed_px, heading), (speed_px * LONG_LAG_STEPS * rng.uniform(0.7, 1.3), bend)
     return [centre, *(centre - (step * math.cos(angle), 0.7 * step * math.sin(angle)) for step, angle in steps)]
+
+
+def _least_contrast(size: float, busy: float, speed_px: float, shapely: bool) -> float:
+    """Below this a target could not be told from clutter, and would only teach the network to guess.
+
+    Motion gives a target away, and so does a clear outline. A blob that stands still has to stand out.
+    """
+    if speed_px > 0.3 + size / 25:
+        return 5 + 4 * busy + 18 / size + size / 3
+    return 16 + (7 if shapely else 20) * busy + 18 / size + size / 2
 
 
 def paste_target(
@@ -51,11 +59,9 @@ def paste_target(
     else:
         layers, box = _cutout_layers(rng, prop, max_px)
     size = max(box[2], box[3])
-    mean, busy = _surroundings(planes[0], centre, 8 + size / 2)
-    hidden = busy > BUSY_GREY_LEVELS and size < 16
-    if hidden and still:
-        return None
-    floor = 4 + 4 * busy + 18 / size + size / 3
+    mean, busy = _surroundings(planes[0], centre, 12 + size / 2)
+    speed_px = 0 if still else _speed_px(rng, prop.label)
+    floor = _least_contrast(size, busy, speed_px, isinstance(prop, Model) and size > 16)
     sign = 1 if rng.random() < (0.9 if thermal else 0.3) else -1
     room = 255 - mean if sign > 0 else mean
     if room < floor * 1.3:
@@ -65,8 +71,8 @@ def paste_target(
     peak = sign * log_uniform(rng, floor, room * (1.8 if thermal else 1.1))
     # Visible targets have light and dark paint, and some are lighter than the sky above, darker below.
     uneven = rng.uniform(0.3, 1) if thermal else rng.uniform(0, 1.5) if sign < 0 else rng.uniform(0, 1.3)
-    gain = None
-    for plane, position, layer in zip(planes, _path(rng, prop.label, centre, hidden, still), layers, strict=True):
+    gain, path = None, _path(rng, centre, speed_px)
+    for plane, position, layer in zip(planes, path, layers, strict=True):
         cover, contrast = None, layer
         if layer.ndim == 3:
             cover, shade, heat = cv2.split(layer)
@@ -76,7 +82,21 @@ def paste_target(
             low, high = cv2.minMaxLoc(contrast)[:2]
             gain = float(peak / (high if high > -low else low))
         sprites.paste(plane, position, contrast * gain if cover is None else contrast * gain + cover * mean, cover)
+    if CLASSES[prop.label] == "aircraft" and size < 9 and not thermal and rng.random() < 0.3:
+        _paste_contrail(rng, planes, path, abs(peak))
     return box + (*centre, 0, 0)
+
+
+def _paste_contrail(rng: Generator, planes: list[Array], path: list[Array], peak: float) -> None:
+    behind = path[2] - path[0] + rng.normal(0, 0.01, 2)
+    behind /= np.linalg.norm(behind)
+    start, end = behind * rng.uniform(0, 5), behind * rng.uniform(20, 90)
+    level, blur = log_uniform(rng, 0.3, 1.2) * min(peak, 50), rng.uniform(0.7, 1.5)
+    for plane, position in zip(planes, path, strict=True):
+        trail = np.zeros_like(plane)
+        a, b = (((position + offset - 0.5) * 16).astype(int).tolist() for offset in (start, end))
+        cv2.line(trail, a, b, level * 2 * blur, shift=4)
+        plane += cv2.GaussianBlur(trail, (0, 0), blur)
 
 
 def _model_layers(rng: Generator, model: Model, span: float) -> tuple[list[Array], Array]:
@@ -109,12 +129,24 @@ def paste_clutter(rng: Generator, planes: list[Array], prop: Clutter, centre: Ar
         plane += cover * ((level - plane) * (1 / 255))
 
 
-def paste_blemish(rng: Generator, planes: list[Array], centre: Array) -> None:
-    """A dead pixel, or the soft shadow of dust on the lens."""
-    if rng.random() < 0.5:
-        blemish = np.full((1, 1), rng.uniform(30, 200) * (1 if rng.random() < 0.6 else -1), np.float32)
+def paste_blemish(rng: Generator, planes: list[Array], centre: Array, thermal: bool) -> None:
+    """Something small that never moves: a dead pixel, dust, a codec's smudge, or a sign or bush on the ground."""
+    busy = _surroundings(planes[0], centre, 14)[1]
+    sign = 1 if rng.random() < (0.85 if thermal else 0.5) else -1
+    blemish: Array = np.zeros((33, 33), np.float32)
+    if (draw := rng.random()) < 0.1:
+        blemish[16, 16] = 1
+        peak = sign * rng.uniform(30, 200)
+    elif draw < 0.2:
+        profile = cv2.getGaussianKernel(33, rng.uniform(2.2, 6), cv2.CV_32F)
+        blemish, peak = profile @ profile.T, -rng.uniform(4, 22)
     else:
-        profile = cv2.getGaussianKernel(31, rng.uniform(2.2, 6), cv2.CV_32F)
-        blemish = profile @ profile.T * float(-rng.uniform(4, 22) / profile.max() ** 2)
+        size = log_uniform(rng, 1, 13 if busy > 2 else 5)
+        half = size * rng.uniform(0.3, 1, 2)
+        corners = rng.uniform(-1, 1, (7, 2)) if rng.random() < 0.5 else np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)])
+        cv2.fillPoly(blemish, [np.round(16 + corners * half).astype(np.int32)], 1.0)
+        blemish = cv2.GaussianBlur(blemish, (0, 0), rng.uniform(0.5, 1.3))
+        peak = sign * rng.uniform(0.35, 0.85) * _least_contrast(2 * size, busy, 0, shapely=False)
+    blemish *= float(peak / blemish.max())
     for plane in planes:
         sprites.paste(plane, np.floor(centre) + 0.5, blemish)

@@ -94,7 +94,8 @@ def draw_clutter(rng: Generator, count: int) -> list[Clutter]:
     shapes += [clutter.mast, clutter.tree, clutter.tree, clutter.reticle]
     drawn = []
     for index in rng.integers(len(shapes), size=count):
-        mask, draw = np.zeros((CLUTTER_PX, CLUTTER_PX), np.uint8), shapes[index]
+        mask: Array = np.zeros((CLUTTER_PX, CLUTTER_PX), np.uint8)
+        draw = shapes[index]
         length = rng.uniform(20, 110) if draw is clutter.lone_cloud else rng.uniform(80, 220)
         draw(rng, mask, (CLUTTER_PX / 2, CLUTTER_PX / 2), length)
         if draw not in (clutter.caption, clutter.reticle):

@@ -3,6 +3,7 @@
 import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -72,7 +73,7 @@ class Trainer:
             self._maker, stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
         else:
             maker = CropMaker(corpus, recipe.network, WINDOW_PX, 44)
-            self._maker, stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.5
+            self._maker, stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.0
         self._batches = _Batches(self._maker, recipe, stride)
         # Without the instructions for it, bfloat16 is far slower than float32.
         self._mixed = (
@@ -101,7 +102,7 @@ class Trainer:
         """`data` identifies the training clips, so that a run is never resumed on others."""
         recipe, name = self._recipe, self._recipe.network
         state = self._out / f"{name}.checkpoint"
-        notes = {"recipe": asdict(recipe), "data": data, "step": 0, "curve": []}
+        notes: dict[str, Any] = {"recipe": asdict(recipe), "data": data, "step": 0, "curve": []}
         mistakes = np.zeros((0, 5))
         if state.exists():
             saved = checkpoint.notes(state)
@@ -118,10 +119,10 @@ class Trainer:
                 ]
             self._maker.set_mistakes(mistakes)
             recent = []
-            for step, batch in zip(
+            for step, (stacks, wanted) in zip(
                 steps, DataLoader(self._batches, None, sampler=steps, num_workers=workers), strict=True
             ):
-                recent.append(self.learn(*batch, step))
+                recent.append(self.learn(stacks, wanted, step))
                 progress.update(task, advance=1)
                 if len(recent) == LOG_STEPS or step == steps[-1]:
                     means = {key: float(np.mean([terms[key] for terms in recent])) for key in recent[0]}
@@ -129,9 +130,13 @@ class Trainer:
                     progress.update(task, description=f"Training {name}, loss {sum(means.values()):.3f}")
                     recent.clear()
             notes["step"] = steps.stop
-            zoo.save(self.network, self._preset, self._out / f"{name}.safetensors")
             checkpoint.save(state, self.network, self._optimiser.parts, torch.from_numpy(mistakes), notes)
-            _plot(notes["curve"], self._out / f"{name}.png")
+            self._publish(notes["curve"])
+        self._publish(notes["curve"])  # a run may have been stopped just after its last checkpoint
+
+    def _publish(self, curve: list[dict[str, float]]) -> None:
+        zoo.save(self.network, self._preset, self._out / f"{self._recipe.network}.safetensors")
+        _plot(curve, self._out / f"{self._recipe.network}.png")
 
 
 def _plot(curve: list[dict[str, float]], path: Path) -> None:

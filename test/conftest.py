@@ -1,0 +1,50 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from lss_uav_perception.simulation.actors import Cast
+from lss_uav_perception.simulation.recording import record
+from lss_uav_perception.simulation.scene import Scene, Script
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def lss_uav():
+    """Runs the command as a user would, and checks how it exits."""
+
+    def run(*arguments, fails=False):
+        done = subprocess.run(
+            [sys.executable, "-m", "lss_uav_perception", *map(str, arguments)],
+            capture_output=True,
+            text=True,
+            timeout=900,
+        )
+        assert (done.returncode != 0) == fails, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def two_drones():
+    return Script(11, 2, "day", Cast(2, 0, 0, 0, (20, 30)), visible_size=(640, 480), infrared_size=(480, 384))
+
+
+@pytest.fixture(scope="session")
+def recording(two_drones, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("recording") / "scene"
+    record(Scene(two_drones), folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("LSS_UAV_DATA"):
+        pytest.skip("set LSS_UAV_DATA to the folder of real labelled video")
+    return Path(os.environ["LSS_UAV_DATA"])

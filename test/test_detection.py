@@ -1,0 +1,63 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lss_uav_perception.detection import windows
+from lss_uav_perception.detection.maps import decode
+from lss_uav_perception.detection.nms import density_aware_nms
+from lss_uav_perception.training.loss import POSITIVE, wanted_map
+
+BOXES = st.lists(st.tuples(*[st.floats(0, 200)] * 2, *[st.floats(1, 120)] * 2), min_size=1, max_size=30).map(np.array)
+
+
+def test_a_half_hidden_box_goes_when_alone_and_stays_in_a_swarm():
+    pair = [(100, 100, 20, 20), (110, 100, 20, 20)]
+    swarm = [(100, 140, 20, 20), (140, 140, 20, 20), (60, 60, 20, 20)]
+    assert density_aware_nms(np.array(pair, float), np.array([0.95, 0.9]), 0.1)[0].tolist() == [0]
+    kept, scores = density_aware_nms(np.array(pair + swarm, float), np.array([0.95, 0.9, 1, 1, 1]), 0.1)
+    assert dict(zip(kept, scores, strict=True))[1] == pytest.approx(0.9 * (3 / 4) * (0.5 / 0.55))
+
+
+@given(BOXES, st.integers(0, 99))
+def test_suppression_keeps_the_best_never_raises_a_score_and_removes_copies(boxes, seed):
+    scores = np.random.default_rng(seed).uniform(0.2, 1, len(boxes))
+    kept, after = density_aware_nms(np.vstack([boxes, boxes]), np.append(scores, scores * 0.99), 0.1)
+    assert scores.argmax() in kept
+    assert (after <= scores[kept % len(boxes)]).all()
+    assert len(set(kept % len(boxes))) == len(kept)
+
+
+@given(BOXES)
+def test_every_place_is_trusted_in_some_window(places):
+    chosen, skipped = windows.cover(places, 100)
+    assert not skipped
+    for place in places:
+        grid = np.array(chosen)
+        local = np.hstack([(place[:2] - grid[:, :2]) / grid[:, 2:] + 32, place[2:] / grid[:, 2:]])
+        boxes, trusted = windows.to_frame(local, grid)
+        assert trusted.any()
+        assert boxes == pytest.approx(np.tile(place, (len(grid), 1)))
+
+
+def test_places_beyond_the_cap_are_counted():
+    chosen, skipped = windows.cover(np.array([(100.0 * i, 0, 5, 5) for i in range(10)]), 4)
+    assert (len(chosen), skipped) == (4, 6)
+
+
+@given(st.integers(-5, 55), st.integers(-5, 45))
+def test_a_window_repeats_the_edge_of_the_frame(x, y):
+    image = np.random.default_rng(0).integers(0, 255, (40, 50, 3), np.uint8)
+    wanted = np.pad(image, ((40, 40), (40, 40), (0, 0)), "edge")[y + 32 : y + 48, x + 32 : x + 48]
+    assert np.array_equal(windows.square(image, x, y, 16, 16), wanted)
+
+
+@given(st.floats(8, 56), st.floats(8, 56), st.floats(2, 40), st.floats(2, 40), st.sampled_from([4, 8]))
+def test_decoding_undoes_the_encoding_used_in_training(x, y, w, h, stride):
+    box = [x - w / 2, y - h / 2, w, h]
+    wanted = wanted_map(np.array([[*box, 0, 0]]), 64, stride, 44)
+    assert wanted[..., POSITIVE].sum() == pytest.approx(1)
+    wanted[..., 0] = np.where(wanted[..., POSITIVE] > 0, 5, -5)
+    _, boxes, _ = decode(wanted[None], stride, 0.5)
+    assert len(boxes)
+    assert boxes == pytest.approx(np.tile(box, (len(boxes), 1)), abs=1e-3)

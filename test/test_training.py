@@ -1,0 +1,120 @@
+import csv
+
+import cv2
+import numpy as np
+import pytest
+import timm
+import torch
+from rich.progress import Progress
+from safetensors.numpy import load_file
+
+from lss_uav_perception.datasets.catalogue import find_clips
+from lss_uav_perception.evaluation.hits import can_hit
+from lss_uav_perception.networks import zoo
+from lss_uav_perception.records import SENSORS, InputError
+from lss_uav_perception.runtime.weights import WeightSet, shipped_folder
+from lss_uav_perception.simulation.actors import Cast
+from lss_uav_perception.simulation.scene import Scene, Script
+from lss_uav_perception.training import trainer
+from lss_uav_perception.training.corpus import gather
+from lss_uav_perception.training.loss import wanted_map
+from lss_uav_perception.training.tighten import tighten
+from lss_uav_perception.training.trainer import Recipe, Trainer
+
+QUIET = Progress(disable=True)
+
+
+@pytest.fixture(scope="module")
+def corpus(recording, tmp_path_factory):
+    return gather(find_clips(recording), 1, tmp_path_factory.mktemp("cache"), 0, QUIET)
+
+
+def test_a_loose_label_shrinks_to_its_target():
+    sky = np.tile(np.linspace(60, 120, 80)[:, None], 80).astype(np.uint8)
+    assert tighten(sky, np.array([25.0, 30, 25, 25])) is None
+    sky[40:43, 30:36] = 200
+    assert tighten(sky, np.array([25.0, 30, 25, 25])).box == pytest.approx((30, 40, 6, 3))
+
+
+def test_an_interrupted_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch):
+    monkeypatch.setattr(trainer, "ROUND_STEPS", 4)
+    recipe, whole, parts = Recipe("infrared", steps=12, batch=4), tmp_path / "whole", tmp_path / "parts"
+    whole.mkdir()
+    parts.mkdir()
+    Trainer(recipe, corpus, whole, "cpu").run(QUIET, "data")
+
+    class Interrupted(Trainer):
+        def learn(self, stacks, wanted, step):
+            if step == 10:
+                raise KeyboardInterrupt
+            return super().learn(stacks, wanted, step)
+
+    with pytest.raises(KeyboardInterrupt):
+        Interrupted(recipe, corpus, parts, "cpu").run(QUIET, "data")
+    with pytest.raises(InputError, match="other data"):
+        Trainer(recipe, corpus, parts, "cpu").run(QUIET, "other")
+    Trainer(recipe, corpus, parts, "cpu").run(QUIET, "data")
+    np.testing.assert_equal(*(load_file(folder / "infrared.safetensors") for folder in (whole, parts)))
+
+
+def test_train_export_and_run(lss_uav, recording, tmp_path):
+    options = ["--start", shipped_folder(), "--steps", 6, "--batch", 16, "--scenes", 1, "--rate", 1e-4]
+    lss_uav("train", "--data", recording, "--out", tmp_path, *options)
+    assert cv2.imread(str(tmp_path / "scout.png")) is not None
+    assert lss_uav("export", tmp_path).stdout.count("differs from torch") == 3
+    assert (tmp_path / "scout.int8.onnx").exists()
+    assert WeightSet.open(str(tmp_path)).version != WeightSet.open().version
+    assert "--overwrite" in lss_uav("export", tmp_path, fails=True).stderr
+    done = lss_uav("run", "--models", tmp_path, "--infrared", recording / "infrared.mp4", "--out", tmp_path / "out")
+    assert "2 drone" in done.stdout
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, corpus, tmp_path, sensor):
+    steps, side = 120, 128
+    learner = Trainer(Recipe(sensor, "paper", steps, rate=1e-3), corpus, tmp_path, "cpu")
+    name, theirs, ours = {
+        "visible": ("resnet50.a1_in1k", "layer3.5.conv3.weight", "stages.2.5.conv3.weight"),
+        "infrared": ("convnext_tiny.fb_in1k", "stages.2.blocks.8.mlp.fc2.weight", "stages.2.blocks.8.mlp.fc2.weight"),
+    }[sensor]
+    assert torch.equal(
+        learner.network.get_parameter(ours), timm.create_model(name, pretrained=True).get_parameter(theirs)
+    )
+
+    images, boxes = [], []
+    for seed in (11, 12, 13):
+        frame, truth = next(
+            Scene(Script(seed, 0.1, cast=Cast(1, 0, 0, 0, (26, 30)), visible_size=(800, 640))).film(sensor)
+        )
+        left, top = np.maximum(truth.boxes[0, :2].astype(int) - 50, 0)
+        images.append(np.atleast_3d(frame.image)[top : top + side, left : left + side, 0])
+        boxes.append(truth.boxes[0] - (left, top, 0, 0))
+        cv2.imwrite(str(tmp_path / f"{seed}.png"), images[-1])
+    rng = np.random.default_rng(0)
+    for step in range(steps):
+        size, stacks, wanted = side if step % 3 == 0 else 64, [], []
+        for image, box in zip(images, boxes, strict=True):
+            left, top = np.clip(box[:2].astype(int) - rng.integers(10, 28, 2), 0, side - size)
+            stacks.append(cv2.merge([image[top : top + size, left : left + size]] * 3))
+            wanted.append(wanted_map(np.array([[*box - (left, top, 0, 0), 0, 0]]), size, 4, 44))
+        learner.learn(torch.from_numpy(np.stack(stacks)), torch.from_numpy(np.stack(wanted)), step)
+    zoo.save(learner.network, "paper", tmp_path / f"{sensor}.safetensors")
+    assert f"{sensor} (paper)" in lss_uav("export", tmp_path).stdout
+
+    for whole_frame in (False, True):
+        (tmp_path / "rig.yaml").write_text(f"models: .\n{sensor}: {{whole_frame: {whole_frame}}}\n")
+        for seed, box in zip((11, 12, 13), boxes, strict=True):
+            out = tmp_path / f"{seed}-{whole_frame}"
+            lss_uav(
+                "run",
+                f"--{sensor}",
+                tmp_path / f"{seed}.png",
+                "--config",
+                tmp_path / "rig.yaml",
+                "--no-video",
+                "--out",
+                out,
+            )
+            (row,) = csv.DictReader((out / "tracks.csv").read_text().splitlines())
+            assert row["label"] == "drone"
+            assert can_hit(box[None], np.array([[float(row[key]) for key in "xywh"]])).all()

@@ -34,7 +34,7 @@ tracker:
   # Log-odds that a track gathers before it is reported.
   confirm_evidence: 4.0
   # Seconds for which an unseen track is reported where it is predicted.
-  coast_s: 0.15
+  coast_s: 0.1
   # Seconds for which an unseen track keeps its id for the target's return.
   max_gap_s: 2.0
   # Probability below which the label is `unknown`.

@@ -39,7 +39,7 @@ class TrackerSettings(_Section):
         default=4.0, gt=0, le=10, description="Log-odds that a track gathers before it is reported."
     )
     coast_s: float = Field(
-        default=0.15, ge=0, le=10, description="Seconds for which an unseen track is reported where it is predicted."
+        default=0.1, ge=0, le=10, description="Seconds for which an unseen track is reported where it is predicted."
     )
     max_gap_s: float = Field(
         default=2.0, gt=0, le=60, description="Seconds for which an unseen track keeps its id for the target's return."

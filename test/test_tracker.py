@@ -59,8 +59,8 @@ def test_a_jerk_of_the_mount_keeps_the_id():
 
 
 def test_a_doubtful_detection_counts_if_it_flies_but_not_if_it_is_fixed_to_the_scenery():
-    assert follow(90, lambda i: [(100 + 2 * i, 300)], confidence=0.85)[-1]
-    assert not ids(follow(90, lambda i: [(100, 300)], confidence=0.85, pan=lambda i: 2.0 * i))
+    assert follow(90, lambda i: [(100 + 2 * i, 300)], confidence=0.93)[-1]
+    assert not ids(follow(90, lambda i: [(100, 300)], confidence=0.93, pan=lambda i: 2.0 * i))
 
 
 def test_a_clear_target_that_hovers_from_the_start_is_kept_for_a_minute():

@@ -45,7 +45,8 @@ class Detector:
         history.push(luma, frame.stamp_ns, self._tracklets.strong_boxes(), restart)
         self._restart = frame.still
         stack = history.stack()
-        if new_scene := history.scene != scene:
+        if history.scene != scene:
+            self._scout.clear()
             self._tracklets.clear()
             self._jumps = np.zeros(2)
         expected = self._tracklets.predict(max(frame.stamp_ns - self._stamp_ns, 0) / NS_PER_S, history.shift - shift)
@@ -55,7 +56,7 @@ class Detector:
         if self._settings.whole_frame:
             found, skipped = self._examine(stack[None])[0], 0
         else:
-            candidates, _ = self._scout.scan(stack, frame.stamp_ns, new_scene)
+            candidates = self._scout.scan(stack, frame.stamp_ns, history.shift)
             self.stopwatch.lap("scout")
             places = np.concatenate([expected, candidates])
             found, skipped = self._look_closely(stack, places[_in_view(places, size)])

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lss_uav_perception.detection.maps import SCOUT_STRIDE, decode
+from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import NS_PER_S, Array
 from lss_uav_perception.runtime.network import Network
 from lss_uav_perception.sensing.history import padded
@@ -12,27 +13,53 @@ LEVEL_RATIO = 4  # the scout knows targets up to 64 px; larger ones are found in
 SMALLEST_LEVEL_PX = 128
 COARSE_PERIOD_S = 0.2  # once found, a large target is kept by its tracklet
 COARSE_MIN_SPAN_PX = 12
-COARSE_MIN_CONFIDENCE = 0.3
+COARSE_MIN_CONFIDENCE = 0.4
+REST_CELL_PX = 12
+REST_S = (0.12, 0.3)
 
 
 class Scout:
+    """A place that was put forward rests a moment before it is put forward again.
+
+    If it held a target, a tracklet follows it by then. If it held clutter, looking again would show the same.
+    """
+
     def __init__(self, network: Network, threshold: float) -> None:
         self._network, self._threshold = network, threshold
-        self._coarse_stamp_ns = 0
+        self.clear()
 
-    def scan(self, stack: Array, stamp_ns: int, new_scene: bool) -> tuple[Array, Array]:
-        """Candidate boxes and confidences, strongest first."""
+    def clear(self) -> None:
+        self._coarse_due_s = -np.inf
+        self._resting_until_s: dict[tuple[int, ...], float] = {}
+
+    def scan(self, stack: Array, stamp_ns: int, shift: Array) -> Array:
+        """Candidate boxes, strongest first. `shift` is how far the scenery has moved in the image."""
+        now_s = stamp_ns / NS_PER_S
         _, boxes, confidences = decode(self._network(stack[None])[0], SCOUT_STRIDE, self._threshold)
-        if new_scene or stamp_ns - self._coarse_stamp_ns >= COARSE_PERIOD_S * NS_PER_S:
-            self._coarse_stamp_ns, scale = stamp_ns, 1
-            while max(stack.shape) >= 2 * SMALLEST_LEVEL_PX:
-                stack, factor = halve_until(stack, max(stack.shape) // LEVEL_RATIO)
-                if factor == 1:
-                    break
-                scale *= factor
-                maps = self._network(padded(stack)[None])[0]
-                _, large, scores = decode(maps, SCOUT_STRIDE, max(self._threshold, COARSE_MIN_CONFIDENCE))
-                wanted = large[:, 2:].max(1) > COARSE_MIN_SPAN_PX
-                boxes, confidences = np.vstack([boxes, large[wanted] * scale]), np.append(confidences, scores[wanted])
-        order = np.argsort(-confidences, kind="stable")
-        return boxes[order], confidences[order]
+        boxes = self._rested(boxes[np.argsort(-confidences, kind="stable")], now_s, shift)
+        if now_s >= self._coarse_due_s:
+            self._coarse_due_s = now_s + COARSE_PERIOD_S
+            boxes = np.concatenate([*self._large(stack), boxes])
+        return boxes
+
+    def _large(self, stack: Array) -> list[Array]:
+        found, scale = [], 1
+        while max(stack.shape) >= 2 * SMALLEST_LEVEL_PX:
+            stack, factor = halve_until(stack, max(stack.shape) // LEVEL_RATIO)
+            if factor == 1:
+                break
+            scale *= factor
+            maps = self._network(padded(stack)[None])[0]
+            boxes = decode(maps, SCOUT_STRIDE, max(self._threshold, COARSE_MIN_CONFIDENCE))[1]
+            found.append(boxes[boxes[:, 2:].max(1) > COARSE_MIN_SPAN_PX] * scale)
+        return found
+
+    def _rested(self, boxes: Array, now_s: float, shift: Array) -> Array:
+        resting = self._resting_until_s = {cell: s for cell, s in self._resting_until_s.items() if s > now_s}
+        cells = list(map(tuple, ((centres_of(boxes) - shift) // REST_CELL_PX).astype(int).tolist()))
+        rows = [row for row, cell in enumerate(cells) if cell not in resting]
+        for row in rows:
+            # Rests differ from place to place, so that the clutter does not all fall due in one frame.
+            share = (3 * cells[row][0] + 5 * cells[row][1]) % 8 / 7
+            resting[cells[row]] = now_s + REST_S[0] + share * (REST_S[1] - REST_S[0])
+        return boxes[rows]

@@ -44,7 +44,7 @@ class _View:
         if not len(self._lives) and not len(seen):
             return []
         self._filters.predict(dt_s, shift)
-        self._lives.age(dt_s, shift)
+        self._lives.age(dt_s, shift, self._filters.centres)
         rows = self._assign(observation)
         self._lives.tracklet_ids[rows] = observation.tracklet_ids
         self._lives.observe(rows, seen, centres_of(seen.boxes))

@@ -14,6 +14,8 @@ SMALLEST_LEVEL_PX = 128
 COARSE_PERIOD_S = 0.2  # once found, a large target is kept by its tracklet
 COARSE_MIN_SPAN_PX = 12
 COARSE_MIN_CONFIDENCE = 0.4
+STRONG = 0.6
+WEAK_PER_FRAME = 4  # the others take their turn while these rest
 REST_CELL_PX = 12
 REST_S = (0.12, 0.3)
 
@@ -36,7 +38,8 @@ class Scout:
         """Candidate boxes, strongest first. `shift` is how far the scenery has moved in the image."""
         now_s = stamp_ns / NS_PER_S
         _, boxes, confidences = decode(self._network(stack[None])[0], SCOUT_STRIDE, self._threshold)
-        boxes = self._rested(boxes[np.argsort(-confidences, kind="stable")], now_s, shift)
+        order = np.argsort(-confidences, kind="stable")
+        boxes = self._rested(boxes[order], int((confidences >= STRONG).sum()), now_s, shift)
         if now_s >= self._coarse_due_s:
             self._coarse_due_s = now_s + COARSE_PERIOD_S
             boxes = np.concatenate([*self._large(stack), boxes])
@@ -54,10 +57,11 @@ class Scout:
             found.append(boxes[boxes[:, 2:].max(1) > COARSE_MIN_SPAN_PX] * scale)
         return found
 
-    def _rested(self, boxes: Array, now_s: float, shift: Array) -> Array:
+    def _rested(self, boxes: Array, strong: int, now_s: float, shift: Array) -> Array:
         resting = self._resting_until_s = {cell: s for cell, s in self._resting_until_s.items() if s > now_s}
         cells = list(map(tuple, ((centres_of(boxes) - shift) // REST_CELL_PX).astype(int).tolist()))
         rows = [row for row, cell in enumerate(cells) if cell not in resting]
+        rows = rows[: sum(row < strong for row in rows) + WEAK_PER_FRAME]
         for row in rows:
             # Rests differ from place to place, so that the clutter does not all fall due in one frame.
             share = (3 * cells[row][0] + 5 * cells[row][1]) % 8 / 7

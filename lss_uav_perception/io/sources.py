@@ -84,7 +84,7 @@ def _unrelated(files: list[Path]) -> bool:
             first, second = (LumaScaler()(read_image(file)) for file in pair)
         except InputError:
             continue  # reported when its turn comes, after the results that precede it
-        cuts.append(first.shape != second.shape or picture_change(first, second) > 2 * CUT_GREY_LEVELS)
+        cuts.append(first.shape != second.shape or picture_change(first, second) > 1.5 * CUT_GREY_LEVELS)
     return not pairs or sum(cuts) > len(cuts) / 2
 
 

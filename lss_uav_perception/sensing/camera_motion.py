@@ -17,11 +17,14 @@ _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 10, 0.03)
 
 
 def picture_change(first: Array, second: Array) -> float:
-    """Mean difference in grey levels of two equally sized images, a change of exposure aside."""
+    """How much two equally sized images differ, in grey levels, a change of exposure aside."""
     first, second = (halve_until(image, 80)[0].astype(np.float32) for image in (first, second))
     first, second = first - first.mean(), second - second.mean()
     gain = np.clip((first.std() + 1) / (second.std() + 1), 0.4, 2.5)
-    return float(np.abs(first - gain * second).mean())
+    change = first - gain * second
+    # A thermal core reshades a whole empty sky at once, so smooth change counts for less than detail.
+    smooth = cv2.blur(change, (11, 11))
+    return float(0.3 * np.abs(smooth).mean() + 1.6 * np.abs(change - smooth).mean())
 
 
 def _corners(thumbnail: Array, targets: Array) -> Array:

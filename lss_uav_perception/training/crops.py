@@ -7,13 +7,14 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lss_uav_perception.records import Array, Sensor
+from lss_uav_perception.records import CLASSES, Array, Sensor
 from lss_uav_perception.training import pasting
 from lss_uav_perception.training.cache import LONG_LAG_STEPS, LOOSE, Reel
 from lss_uav_perception.training.corpus import Corpus, balanced, labelled_rows
 from lss_uav_perception.training.pasting import log_uniform
 
 REAL_SHARE, MINED_SHARE = 0.27, 0.36  # the rest are random places, pasted into
+NIGHT_SHARE = 0.07
 OTHER_BAND_WEIGHT = 0.2  # inverted, each band is a fair imitation of the other
 
 
@@ -63,9 +64,16 @@ class CropMaker:
         thermal = (self.sensor or reel.sensor) == "infrared"
         if rng.random() < (0.05 if self.sensor in (None, reel.sensor) else 0.8):
             planes = [255 - plane for plane in planes]
+        if night := not thermal and not targets and rng.random() < NIGHT_SHARE:
+            dimming = log_uniform(rng, 0.01, 0.15)
+            planes = [plane * dimming for plane in planes]
         if rng.random() < clutter_chance:
             self._add_clutter(rng, planes, thermal, targets)
-        if rng.random() < paste_chance:
+        if night:
+            if rng.random() < 0.5:
+                box = pasting.paste_lamps(rng, planes, self._place(rng), self.max_target_px, still)
+                targets.append(np.array([*box, CLASSES.index("drone"), 0]))
+        elif rng.random() < paste_chance:
             self._add_targets(rng, planes, thermal, still, targets)
         return Crop(self._record(rng, planes, still), np.array(targets).reshape(-1, 6))
 
@@ -139,7 +147,7 @@ class CropMaker:
         strip = np.clip(planes[0] if still else np.concatenate(planes), 0, 255)
         if rng.random() < 0.7:
             mean, gain = cv2.mean(strip)[0], log_uniform(rng, 0.6, 1.6)
-            strip = strip * gain + float(min(max(mean + rng.normal(0, 35), 15), 225) - mean * gain)
+            strip = strip * gain + float(min(max(mean + rng.normal(0, 35), min(mean, 15)), 225) - mean * gain)
         if not still and rng.random() < 0.25:  # automatic gain moved between the frames
             change = rng.normal(0, 0.04), rng.normal(0, 4)
             for rows, part in ((strip[side : 2 * side], 0.4), (strip[2 * side :], 1)):
@@ -147,9 +155,11 @@ class CropMaker:
         if (draw := rng.random()) < 0.2:
             soft = cv2.GaussianBlur(strip, (5, 5), rng.uniform(0.5, 0.9))
             strip = soft if draw < 0.1 else cv2.addWeighted(strip, 1.8, soft, -0.8, 0)
+        elif draw < 0.25:  # the mount jerks sideways
+            strip[:side] = cv2.blur(strip[:side], (int(rng.choice([3, 5, 9])), 1))
         if rng.random() < 0.45:
             y, x = rng.integers(1024 - 3 * side, size=2)
-            strip += self._noise[y : y + len(strip), x : x + side] * log_uniform(rng, 0.4, 2.8)
+            strip += self._noise[y : y + len(strip), x : x + side] * log_uniform(rng, 0.4, 6 if strip[0, 0] < 15 else 2.8)
         pixels = cv2.convertScaleAbs(np.maximum(strip, 0))
         if rng.random() < 0.3:
             compressed = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 96))))[1]

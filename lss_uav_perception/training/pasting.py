@@ -150,3 +150,19 @@ def paste_blemish(rng: Generator, planes: list[Array], centre: Array, thermal: b
     blemish *= float(peak / blemish.max())
     for plane in planes:
         sprites.paste(plane, np.floor(centre) + 0.5, blemish)
+
+
+def paste_lamps(rng: Generator, planes: list[Array], centre: Array, max_px: float, still: bool) -> Array:
+    """A drone at night, of which only the glare of its lamps shows. Returns the box around them all."""
+    span, label = log_uniform(rng, 5, max_px * 0.8), CLASSES.index("drone")
+    side, count = int(2 * span) + 9, rng.integers(2, 6)
+    places = rng.uniform(-0.5, 0.5, (count, 2))
+    places[:2, 0] = -0.5, 0.5
+    glare: Array = np.zeros((side, side), np.float32)
+    for x, y in places * (span, span * rng.uniform(0.1, 0.5)) + (side - 1) / 2:
+        radius = 0.6 + span * rng.uniform(0.02, 0.09)
+        across, down = (np.exp(-0.5 * ((np.arange(side) - middle) / radius) ** 2) for middle in (x, y))
+        glare += np.outer(down, across) * log_uniform(rng, 70, 600)
+    for plane, position in zip(planes, _path(rng, centre, 0 if still else _speed_px(rng, label)), strict=True):
+        sprites.paste(plane, position, glare)
+    return np.array(cv2.boundingRect((glare > 25).astype(np.uint8))) + (*(centre - side / 2), 0, 0)

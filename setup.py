@@ -41,7 +41,7 @@ setup(
             f"lss-uav = {NAME}.cli.main:main",
             f"visible_detector = {NAME}.ros.detector:visible_main",
             f"infrared_detector = {NAME}.ros.detector:infrared_main",
-            f"tracker = {NAME}.ros.tracker:main",
+            *(f"{node} = {NAME}.ros.{node}:main" for node in ("environment", "fusion", "tracker")),
         ]
     },
     zip_safe=False,

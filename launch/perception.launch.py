@@ -1,4 +1,4 @@
-"""A detector for each camera, and the tracker, each in a process of its own."""
+"""A detector for each camera, and the later stages, each in a process of its own."""
 
 from launch.actions import DeclareLaunchArgument
 from launch.conditions import IfCondition
@@ -38,4 +38,5 @@ def generate_launch_description() -> LaunchDescription:
         )
         for sensor in ("visible", "infrared")
     ]
-    return LaunchDescription([*arguments, *detectors, Node(executable="tracker", **shared)])
+    stages = [Node(executable=name, **shared) for name in ("environment", "fusion", "tracker")]
+    return LaunchDescription([*arguments, *detectors, *stages])

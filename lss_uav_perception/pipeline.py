@@ -3,21 +3,47 @@
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
 
 from lss_uav_perception.detection.detector import Detector
-from lss_uav_perception.records import NS_PER_S, SENSORS, Array, Frame, InputError, Observation, Sensor, Track
+from lss_uav_perception.environment.stage import Environment
+from lss_uav_perception.fusion.evidence import Rule
+from lss_uav_perception.fusion.stage import Fusion
+from lss_uav_perception.records import (
+    NS_PER_S,
+    SENSORS,
+    Array,
+    Conditions,
+    Frame,
+    InputError,
+    Observation,
+    Sensor,
+    Track,
+    Tracking,
+)
 from lss_uav_perception.settings import Settings
 from lss_uav_perception.stopwatch import Stopwatch
+from lss_uav_perception.tracking.reports import tracks_of
 from lss_uav_perception.tracking.tracker import Tracker
+
+
+class Step(NamedTuple):
+    """What the stages made of one frame."""
+
+    observation: Observation
+    conditions: Conditions | None  # if this frame renewed them
+    tracking: Tracking
+    tracks: list[Track]
 
 
 class Pipeline:
     """Frames in, tracks out. Give it one rig's frames in order of time, from one thread at a time."""
 
-    def __init__(self, settings: Settings | None = None) -> None:
+    def __init__(self, settings: Settings | None = None, rule: Rule | None = None) -> None:
         self.settings = settings or Settings()
+        self.environment, self.fusion = Environment(self.settings), Fusion(self.settings, rule)
         self._detectors: dict[Sensor, Detector] = {}
-        self._tracker = Tracker(self.settings.tracker)
+        self._tracker = Tracker(self.settings)
         self._stopwatch = Stopwatch()
         self._second_camera = ThreadPoolExecutor(1, "detector")
 
@@ -33,10 +59,10 @@ class Pipeline:
         ]
         if not frames:
             raise InputError("no image was given: pass visible=, infrared= or both")
-        return [track for _, tracks in self.step(frames) for track in tracks]
+        return [track for step in self.step(frames) for track in step.tracks]
 
-    def step(self, frames: Sequence[Frame]) -> list[tuple[Observation, list[Track]]]:
-        """For at most one frame from each camera, what its detector saw and the tracks in it."""
+    def step(self, frames: Sequence[Frame]) -> list[Step]:
+        """For at most one frame from each camera. The two detectors run at the same time."""
         first, *rest = frames
         if len({frame.sensor for frame in frames}) < len(frames):
             raise InputError("one step takes at most one frame from each camera")
@@ -45,15 +71,27 @@ class Pipeline:
             observations = [self._detector(first.sensor).process(first)]
         finally:  # also after an error: a detector must be idle before its next frame
             others = [future.result() for future in pending]
+        return [self.follow(observation) for observation in observations + others]
+
+    def follow(self, observation: Observation) -> Step:
+        """The stages after the detectors."""
         self._stopwatch.start()
-        results = [(observation, self._tracker.process(observation)) for observation in observations + others]
+        if conditions := self.environment.process(observation.view):
+            self.fusion.post(conditions)
+        assessment, all_hints = self.fusion.process(observation)
+        for hints in all_hints:
+            if hints.sensor in self._detectors:
+                self._detectors[hints.sensor].hints.post(hints)
+        self._stopwatch.lap("fusion")
+        tracking = self._tracker.process(assessment)
+        tracks = tracks_of(tracking, self.settings)
         self._stopwatch.lap("tracker")
-        return results
+        return Step(observation, conditions, tracking, tracks)
 
     def restart(self) -> None:
         """Begin on unrelated video, keeping the loaded networks. Track ids go on counting."""
-        for detector in self._detectors.values():
-            detector.restart()
+        for stage in (*self._detectors.values(), self.environment, self.fusion):
+            stage.restart()
 
     def _detector(self, sensor: Sensor) -> Detector:
         if sensor not in self._detectors:
@@ -61,7 +99,7 @@ class Pipeline:
         return self._detectors[sensor]
 
     def seconds_by_stage(self) -> dict[str, float]:
-        """Totals so far. The two cameras' detectors run at the same time."""
+        """Totals so far."""
         watches = {f"{sensor} ": detector.stopwatch for sensor, detector in self._detectors.items()}
         watches[""] = self._stopwatch
         return {prefix + step: total for prefix, watch in watches.items() for step, total in watch.seconds.items()}

@@ -1,24 +1,38 @@
 """Every setting, declared once. The rig file, the ROS parameters and docs/settings.md all come from here."""
 
 from collections.abc import Iterator, Mapping
+from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
+from zoneinfo import available_timezones
 
+import numpy as np
 import yaml
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 from pydantic.fields import FieldInfo
 
-from lss_uav_perception.records import InputError, Sensor
+from lss_uav_perception.records import READINGS, InputError, Sensor
 
 Backend = Literal["auto", "cpu"]
+PATHS = ("models", "environment.log")
 
 
 class _Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
-class DetectorSettings(_Section):
+class CameraSettings(_Section):
     invert: bool = Field(default=False, description="Invert the image first: for black-hot thermal video.")
     scout_threshold: float = Field(
         default=0.1, gt=0, lt=1, description="Scout confidence from which a place gets a closer look."
@@ -31,6 +45,110 @@ class DetectorSettings(_Section):
     )
     whole_frame: bool = Field(
         default=False, description="Run the detector on whole frames, as the paper does, in place of scout and windows."
+    )
+    fov_deg: float | None = Field(
+        default=None, gt=0, lt=170, description="Horizontal field of view. With it, tracks get azimuth and elevation."
+    )
+    camera_matrix: tuple[PositiveFloat, PositiveFloat, float, float] | None = Field(
+        default=None, description="[fx, fy, cx, cy] in pixels of the frames as they arrive, in place of fov_deg."
+    )
+    distortion: tuple[float, ...] | None = Field(
+        default=None, min_length=4, max_length=8, description="OpenCV's [k1, k2, p1, p2, k3, k4, k5, k6], or the first."
+    )
+    fisheye: bool = Field(default=False, description="`distortion` is [k1, k2, k3, k4] of the equidistant model.")
+    rotation_deg: tuple[float, float, float] | None = Field(
+        default=None,
+        description="[pan right, tilt up, roll clockwise] on the rig. With both lenses, it registers the cameras.",
+    )
+
+    @model_validator(mode="after")
+    def _one_lens(self) -> "CameraSettings":
+        if self.fov_deg and self.camera_matrix:
+            raise ValueError("give fov_deg or camera_matrix, not both")
+        if self.distortion and not (self.fov_deg or self.camera_matrix):
+            raise ValueError("distortion needs camera_matrix or fov_deg")
+        return self
+
+
+class RigSettings(_Section):
+    heading_deg: float | None = Field(
+        default=None, ge=-360, le=360, description="Where the rig points, clockwise from true north."
+    )
+    tilt_deg: float | None = Field(
+        default=None, ge=-90, le=90, description="How far the rig points above the horizon. With a heading, 0 if unset."
+    )
+    latitude_deg: float | None = Field(default=None, ge=-90, le=90, description="For Open-Meteo.")
+    longitude_deg: float | None = Field(default=None, ge=-180, le=180, description="For Open-Meteo.")
+    timezone: str = Field(default="", description="Such as Europe/Stockholm. Empty: this computer's.")
+    start_time: str = Field(
+        default="", description="When a recording whose times start at 0 began, such as 2026-05-01 21:30."
+    )
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_zone(cls, name: str) -> str:
+        if name and name not in available_timezones():
+            raise ValueError("not a time zone such as Europe/Stockholm")
+        return name
+
+    @field_validator("start_time", mode="before")
+    @classmethod
+    def _iso_time(cls, value: object) -> str:
+        return TypeAdapter(datetime).validate_python(value).isoformat() if value else ""
+
+
+def _reading(name: str, meaning: str) -> Any:
+    low, high = READINGS[name]
+    return Field(default=None, ge=low, le=high, description=f"A fixed {meaning}, for when nothing measures it.")
+
+
+class EnvironmentSettings(_Section):
+    illuminance_lux: float | None = _reading("illuminance_lux", "illuminance")
+    rain_mm_h: float | None = _reading("rain_mm_h", "rainfall")
+    visibility_m: float | None = _reading("visibility_m", "visibility")
+    humidity_percent: float | None = _reading("humidity_percent", "relative humidity")
+    temperature_c: float | None = _reading("temperature_c", "air temperature")
+    log: str = Field(default="", description="CSV file of readings over time.")
+    max_age_s: float = Field(default=900, gt=0, description="Seconds after which a reading is stale.")
+    open_meteo: bool = Field(
+        default=False, description="Ask Open-Meteo for the weather. This sends it the rig's latitude and longitude."
+    )
+    open_meteo_url: str = Field(
+        default="https://api.open-meteo.com/v1/forecast", pattern="^https?://", description="Its forecast endpoint."
+    )
+
+
+class RegistrationSettings(_Section):
+    matrix: tuple[float, ...] | None = Field(
+        default=None, description="Thermal to visible pixels: the 6 or 9 numbers of a matrix, row by row."
+    )
+    sizes: tuple[PositiveInt, PositiveInt, PositiveInt, PositiveInt] | None = Field(
+        default=None, description="Visible width and height, then thermal, that `matrix` is for. Unset: any."
+    )
+    offset_s: float = Field(
+        default=0.0, ge=-60, le=60, description="Added to a thermal stamp, gives the visible stamp of the same moment."
+    )
+    learn: bool = Field(default=True, description="Learn and refine the registration while running.")
+
+    @field_validator("matrix")
+    @classmethod
+    def _invertible(cls, matrix: tuple[float, ...] | None) -> tuple[float, ...] | None:
+        if matrix is None:
+            return None
+        matrix = (*matrix, 0.0, 0.0, 1.0) if len(matrix) == 6 else matrix
+        if len(matrix) != 9 or abs(np.linalg.det(np.reshape(matrix, (3, 3)))) < 1e-9:
+            raise ValueError("needs the 6 or 9 numbers of a matrix that can be inverted")
+        return matrix
+
+
+class FusionSettings(_Section):
+    enabled: bool = Field(default=True, description="Fuse the cameras. Off: each reports its own targets.")
+    lag_s: float = Field(
+        default=0.03, ge=0.001, le=1, description="A frame uses what the other stages knew this long before it."
+    )
+    present_belief: float = Field(default=0.85, gt=0.5, lt=1, description="Belief above which a target is present.")
+    absent_plausibility: float = Field(
+        default=0.35, gt=0, le=0.5, description="Plausibility below which it is absent. Between, it is looked at again."
     )
 
 
@@ -53,16 +171,26 @@ class Settings(_Section):
     models: str = Field(default="", description="Folder of exported weights. Empty: the shipped ones.")
     backend: Backend = Field(default="auto", description="What runs the networks.")
     threads: int = Field(default=1, ge=1, le=256, description="CPU threads for each camera's networks.")
-    visible: DetectorSettings = DetectorSettings()
-    infrared: DetectorSettings = DetectorSettings()
+    visible: CameraSettings = CameraSettings()
+    infrared: CameraSettings = CameraSettings()
+    rig: RigSettings = RigSettings()
+    environment: EnvironmentSettings = EnvironmentSettings()
+    registration: RegistrationSettings = RegistrationSettings()
+    fusion: FusionSettings = FusionSettings()
     tracker: TrackerSettings = TrackerSettings()
 
-    def detector(self, sensor: Sensor) -> DetectorSettings:
+    @model_validator(mode="after")
+    def _place_for_weather(self) -> "Settings":
+        if self.environment.open_meteo and None in (self.rig.latitude_deg, self.rig.longitude_deg):
+            raise ValueError("environment.open_meteo needs rig.latitude_deg and rig.longitude_deg")
+        return self
+
+    def camera(self, sensor: Sensor) -> CameraSettings:
         return self.visible if sensor == "visible" else self.infrared
 
     @classmethod
     def load(cls, path: str | Path) -> "Settings":
-        """Read a rig file. A relative `models` folder is found from the file's own."""
+        """Read a rig file. A relative path in it is found from the file's own folder."""
         try:
             content = yaml.load(Path(path).read_bytes(), _UniqueKeyLoader) or {}  # noqa: S506 (a SafeLoader)
         except OSError as error:
@@ -72,8 +200,8 @@ class Settings(_Section):
         if not isinstance(content, dict):
             raise InputError(f"{path}: a rig file is a set of 'key: value' lines")
         settings = cls().changed(dict(_flatten(content)), str(path))
-        folder = Path(path).parent / Path(settings.models).expanduser()
-        return settings.changed({"models": str(folder)}) if settings.models else settings
+        values = settings.values()
+        return settings.changed({k: str(Path(path).parent / Path(values[k]).expanduser()) for k in PATHS if values[k]})
 
     def values(self) -> dict[str, Any]:
         """By dotted name, such as `tracker.coast_s`."""
@@ -94,7 +222,9 @@ class Settings(_Section):
         except ValidationError as error:
             first = error.errors()[0]
             name = ".".join(map(str, first["loc"]))
-            raise InputError(f"{where}: {name} is {first['input']!r}: {first['msg'].lower()}") from None
+            subject = name if isinstance(first["input"], dict) else f"{name} is {first['input']!r}"
+            reason = first["msg"].removeprefix("Value error, ").replace("Input should", "it should")
+            raise InputError(": ".join(filter(None, (where, subject, reason)))) from None
 
 
 def declared(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[tuple[str, FieldInfo]]:

@@ -6,13 +6,15 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from lss_uav_perception.cli.terminal import DataOption, Overwrite, SensorOption, console, progress_bar
-from lss_uav_perception.records import NETWORKS, Preset
+from lss_uav_perception.records import NETWORKS, InputError, Preset
 
 
 def train(
     data: DataOption,
     out: Annotated[Path, Option(help="Folder for weights and curves. An interrupted run in it resumes.")],
-    network: Annotated[Literal["all", "scout", "visible", "infrared"], Option(help="What to train.")] = "all",
+    network: Annotated[
+        list[str] | None, Option(help=f"One of {', '.join(NETWORKS)}; repeatable. Default: all.")
+    ] = None,
     preset: Annotated[Preset, Option(help="The detectors' size. 'paper' downloads ImageNet backbones.")] = "edge",
     split: Annotated[list[str] | None, Option(help="Split from splits.csv; repeatable. Default: train.")] = None,
     sensor: SensorOption = None,
@@ -26,19 +28,21 @@ def train(
     threads: Annotated[int | None, Option(min=1, help="CPU threads. Default: one per core.")] = None,
     cache: Annotated[Path | None, Option(help="Folder for decoded frames. Default: OUT/cache.")] = None,
 ) -> None:
-    """Train the scout and the detectors on labelled clips and simulated targets."""
+    """Train a set of weights on labelled clips and simulated targets."""
     from lss_uav_perception.datasets.catalogue import find_clips
-    from lss_uav_perception.training.course import choose_device, train_all
+    from lss_uav_perception.training.course import Course, choose_device
     from lss_uav_perception.training.trainer import Recipe
 
+    if unknown := set(network or ()) - set(NETWORKS):
+        raise InputError(f"--network {unknown.pop()}: is none of {', '.join(NETWORKS)}")
     recipes = [
         Recipe(name, preset, steps, batch, rate, seed, str(start / f"{name}.safetensors") if start else None)
         for name in NETWORKS
-        if network in ("all", name)
+        if name in (network or NETWORKS)
     ]
     clips = find_clips(data, split or (["train"] if (data / "splits.csv").exists() else []), sensor)
     with progress_bar() as progress:
-        train_all(recipes, clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress)
+        Course(clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress).run(recipes, start)
     console.print(f"Weights and curves are in {out}. Next: lss-uav export {out}")
 
 
@@ -50,5 +54,7 @@ def export(
     """Export trained networks to ONNX and check them against torch. Untrained ones come from the shipped set."""
     from lss_uav_perception.training.export import export_set
 
+    if not any(weights.glob("*.safetensors")):
+        raise InputError(f"{weights}: holds no trained networks (*.safetensors)")
     for line in export_set(weights, out or weights, overwrite):
         console.print(line)

@@ -1,6 +1,5 @@
 """Finds the labelled clips below a folder, by the layout of each set."""
 
-import csv
 import os
 import re
 from collections.abc import Collection, Iterator
@@ -10,9 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from lss_uav_perception.datasets import plain, published
-from lss_uav_perception.datasets.clips import Clip, read_text
+from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.io.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order
 from lss_uav_perception.records import InputError, Sensor
+from lss_uav_perception.text import read_table
 
 _THERMAL = re.compile(r"(?<![a-z])(ir|infrared|thermal|lwir|anti-uav-stills|multi-?uav)(?![a-z])", re.IGNORECASE)
 _VISIBLE = re.compile(r"(?<![a-z])(visible|rgb)(?![a-z])", re.IGNORECASE)
@@ -86,13 +86,8 @@ class _Finder:
 
 
 def _read_splits(path: Path) -> dict[str, str]:
-    lines = [line for line in read_text(path).splitlines() if line.strip(",; \t")]
-    rows = list(csv.reader(lines, delimiter=max(",;\t", key=lines[0].count) if lines else ","))
-    header = [name.strip().lower() for name in rows[0]] if rows else []
-    if not {"path", "split"} <= set(header) or any(len(row) <= header.index("split") for row in rows):
-        raise InputError(f"{path}: needs a header with 'path' and 'split', and both on every line")
-    name, split = header.index("path"), header.index("split")
-    return {Path(row[name].strip().replace("\\", "/")).as_posix(): row[split].strip().lower() for row in rows[1:]}
+    rows = read_table(path, required=("path", "split"))
+    return {Path(row["path"].replace("\\", "/")).as_posix(): row["split"].lower() for row, _ in rows}
 
 
 def find_clips(root: Path, splits: Collection[str] = (), sensor: Sensor | None = None) -> list[Clip]:

@@ -1,12 +1,12 @@
 """A labelled clip, whatever set it comes from."""
 
-import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
 
+from lss_uav_perception.io.sources import IMAGE_SUFFIXES
 from lss_uav_perception.records import CLASSES, Array, InputError, Sensor, Table
 
 NO_ID = -1
@@ -44,6 +44,10 @@ class Clip:
     complete: bool = True  # everything that flies is labelled
     read_outlines: Callable[[], list[Array]] = field(default=list, repr=False)  # polygons, 0 to 1 across the image
 
+    @property
+    def is_video(self) -> bool:
+        return self.path.suffix.lower() not in IMAGE_SUFFIXES
+
 
 def class_index(name: str, where: str) -> int:
     word = name.strip().lower()
@@ -52,22 +56,3 @@ def class_index(name: str, where: str) -> int:
             return CLASSES.index(label)
     known = ", ".join(word for synonyms in _SYNONYMS.values() for word in synonyms)
     raise InputError(f"{where}: class {name!r} is none of {known}")
-
-
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
-
-
-def numbers(words: Iterable[object], where: str) -> list[float]:
-    values = []
-    for word in words:
-        try:
-            values.append(float(str(word)))
-        except ValueError:
-            values.append(math.nan)
-        if not math.isfinite(values[-1]):
-            raise InputError(f"{where}: {word!r} is not a number")
-    return values

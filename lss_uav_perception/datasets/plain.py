@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 import yaml
 
-from lss_uav_perception.datasets.clips import NO_ID, Labels, class_index, numbers, read_text
+from lss_uav_perception.datasets.clips import NO_ID, Labels, class_index
 from lss_uav_perception.io.sources import read_image
 from lss_uav_perception.records import CLASSES, Array, InputError
+from lss_uav_perception.text import numbers, read_text
 
 NAME_FILES = ("classes.txt", "labels.txt", "obj.names", "data.yaml", "dataset.yaml")
 

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from lss_uav_perception.datasets.clips import NO_ID, Labels, class_index, numbers, read_text
+from lss_uav_perception.datasets.clips import NO_ID, Labels, class_index
 from lss_uav_perception.records import CLASSES, InputError
+from lss_uav_perception.text import numbers, read_text
 
 
 def read_json(path: Path) -> Any:

@@ -4,46 +4,69 @@ import cv2
 import numpy as np
 
 from lss_uav_perception.detection import windows
-from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, decode
+from lss_uav_perception.detection.hints import HintBox
+from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, WINDOW_PX, decode
 from lss_uav_perception.detection.nms import density_aware_nms
 from lss_uav_perception.detection.scout import Scout
 from lss_uav_perception.detection.tracklets import Tracklets
-from lss_uav_perception.motion.kalman import centres_of
-from lss_uav_perception.records import CHIP_PX, CLASSES, NS_PER_S, Array, Detections, Frame, Observation, Sensor
+from lss_uav_perception.motion.kalman import in_view
+from lss_uav_perception.records import (
+    CHIP_PX,
+    NS_PER_S,
+    Array,
+    Detections,
+    Frame,
+    Observation,
+    Sensor,
+    Sightings,
+    View,
+)
 from lss_uav_perception.runtime.weights import WeightSet
+from lss_uav_perception.sensing.health import HealthWatch
 from lss_uav_perception.sensing.history import History
+from lss_uav_perception.sensing.lens import lens_of
 from lss_uav_perception.sensing.luma import LumaScaler
-from lss_uav_perception.settings import Settings
+from lss_uav_perception.settings import CameraSettings, Settings
 from lss_uav_perception.stopwatch import Stopwatch
 
 DETECTIONS_PER_WINDOW = 4  # on average, at most: bounds the time that suppression takes
 
 
 class Detector:
-    def __init__(self, sensor: Sensor, settings: Settings) -> None:
-        self.sensor, self.stopwatch = sensor, Stopwatch()
-        self._settings, self._weights = settings.detector(sensor), WeightSet.open(settings.models)
-        self._scout = Scout(self._weights.network("scout", settings.threads), self._settings.scout_threshold)
+    """`first_id` starts the numbering of scenes and tracklets."""
+
+    def __init__(self, sensor: Sensor, settings: Settings, first_id: int = 0) -> None:
+        self.sensor, self.settings, self.stopwatch = sensor, settings, Stopwatch()
+        self._weights, self._first_id = WeightSet.open(settings.models), first_id
+        self._scout = Scout(self._weights.network("scout", settings.threads))
         self._network = self._weights.network(sensor, settings.threads)
-        self._scaler, self._history, self._tracklets = LumaScaler(), History(), Tracklets()
+        self._nothing = self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
+        self._tracklets = Tracklets(first_id)
+        self._history = History()
         self._stamp_ns = 0
         self._jumps = np.zeros(2)
-        self._restart = False
+        self.restart()
+
+    @property
+    def _settings(self) -> CameraSettings:
+        return self.settings.camera(self.sensor)
 
     def restart(self) -> None:
         """The next frame has nothing to do with the last."""
+        self._scaler, self._health, self.hints = LumaScaler(), HealthWatch(self.sensor), HintBox()
         self._restart = True
 
     def process(self, frame: Frame) -> Observation:
         self.stopwatch.start()
         history, scene, shift = self._history, self._history.scene, self._history.shift
-        if restart := self._restart or frame.still:
-            self._scaler = LumaScaler()
+        if frame.still:
+            self.restart()
         luma = self._scaler(frame.image)
         luma = cv2.bitwise_not(luma) if self._settings.invert else luma
         size = luma.shape[::-1]
-        history.push(luma, frame.stamp_ns, self._tracklets.strong_boxes(), restart)
+        history.push(luma, frame.stamp_ns, self._tracklets.strong_boxes(), self._restart)
         self._restart = frame.still
+        health, brightness, contrast = self._health.check(history.thumbnail, frame.stamp_ns)
         stack = history.stack()
         if history.scene != scene:
             self._scout.clear()
@@ -53,36 +76,38 @@ class Detector:
         self._stamp_ns = frame.stamp_ns
         self.stopwatch.lap("prepare")
 
-        if self._settings.whole_frame:
+        if self._health.stale:
+            found, skipped = self._nothing, 0
+        elif self._settings.whole_frame:
             found, skipped = self._examine(stack[None])[0], 0
         else:
-            candidates = self._scout.scan(stack, frame.stamp_ns, history.shift)
+            candidates = self._scout.scan(stack, frame.stamp_ns, history.shift, self._settings.scout_threshold)
             self.stopwatch.lap("scout")
-            places = np.concatenate([expected, candidates])
-            found, skipped = self._look_closely(stack, places[_in_view(places, size)])
+            hinted = self.hints.boxes(frame.stamp_ns, history.shift + self._jumps, self.settings.fusion.lag_s)
+            places = np.concatenate([expected, hinted, candidates])
+            found, skipped = self._look_closely(stack, places[in_view(places, size)])
         found = self._distinct(found, size)
         self.stopwatch.lap("detector")
 
-        ids, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 3)
+        rows, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 3)
         self._jumps = self._jumps + jump
-        mean, deviation = cv2.meanStdDev(history.thumbnail)
-        observation = Observation(
-            self.sensor,
-            frame.stamp_ns,
-            size,
-            frame.still,
-            history.scene,
-            tuple((history.shift + self._jumps).tolist()),
-            mean.item(),
-            deviation.item(),
-            skipped,
-            self._weights.version,
-            ids,
-            found,
-            _chips(luma, found.boxes),
+        view = View(
+            sensor=self.sensor,
+            stamp_ns=frame.stamp_ns,
+            size=size,
+            lens=lens_of(self._settings, size, frame.lens),
+            still=frame.still,
+            scene=self._first_id + history.scene,
+            shift=tuple((history.shift + self._jumps).tolist()),
+            brightness=brightness,
+            contrast=contrast,
+            health=health,
+            skipped=skipped,
+            weights_version=self._weights.version,
         )
+        sightings = Sightings(*vars(found).values(), *self._tracklets.describe(rows), _chips(luma, found.boxes))
         self.stopwatch.lap("tracklets")
-        return observation
+        return Observation(view, sightings)
 
     def _examine(self, stacks: Array) -> tuple[Detections, Array]:
         """What the network finds, and in which of the stacks."""
@@ -94,24 +119,18 @@ class Detector:
     def _look_closely(self, stack: Array, places: Array) -> tuple[Detections, int]:
         chosen, skipped = windows.cover(places, self._settings.max_windows)
         if not chosen:
-            return Detections(np.zeros((0, 4)), np.zeros(0), np.zeros((0, len(CLASSES))), np.zeros((0, 0))), 0
+            return self._nothing, 0
         found, owners = self._examine(windows.cut(stack, chosen))
         found.boxes, trusted = windows.to_frame(found.boxes, np.array(chosen)[owners])
         return found.take(trusted), skipped
 
     def _distinct(self, found: Detections, size: tuple[int, ...]) -> Detections:
-        rows = np.flatnonzero(_in_view(found.boxes, size))
+        rows = np.flatnonzero(in_view(found.boxes, size))
         rows = rows[np.argsort(-found.confidences[rows])[: DETECTIONS_PER_WINDOW * self._settings.max_windows]]
         kept, scores = density_aware_nms(found.boxes[rows], found.confidences[rows], self._settings.min_confidence)
         found = found.take(rows[kept])
-        # Single precision is what a message carries, so that separate nodes and one process agree.
-        columns = found.boxes, scores, found.class_scores, found.features
-        return Detections(*(column.astype(np.float32) for column in columns))
-
-
-def _in_view(boxes: Array, size: tuple[int, ...]) -> Array:
-    centres = centres_of(boxes)
-    return np.asarray(((centres > -2) & (centres < np.add(size, 2))).all(1))
+        found.confidences = scores
+        return found
 
 
 def _chips(luma: Array, boxes: Array) -> Array:

@@ -2,23 +2,11 @@
 
 import numpy as np
 
+from lss_uav_perception.motion.association import MIN_BOX_PX, overlaps
 from lss_uav_perception.records import Array
 
 OVERLAP_THRESHOLD = 0.45  # tau
-MIN_BOX_PX = 6.0  # two reports of one dot may not overlap at their true size
 NEIGHBOURHOOD_SPANS = 5.0
-
-
-def overlaps(boxes: Array) -> Array:
-    """Intersection over the smaller box, so that a rotor inside its drone's box counts as the drone."""
-    sizes = np.maximum(boxes[:, 2:], MIN_BOX_PX)
-    lows = boxes[:, :2] + (boxes[:, 2:] - sizes) / 2
-    highs, areas = lows + sizes, sizes[:, 0] * sizes[:, 1]
-    across, down = (
-        np.maximum(np.minimum.outer(highs[:, axis], highs[:, axis]) - np.maximum.outer(lows[:, axis], lows[:, axis]), 0)
-        for axis in (0, 1)
-    )
-    return across * down / np.minimum.outer(areas, areas)
 
 
 def density_aware_nms(boxes: Array, scores: Array, min_score: float) -> tuple[Array, Array]:

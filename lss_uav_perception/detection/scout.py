@@ -26,26 +26,26 @@ class Scout:
     If it held a target, a tracklet follows it by then. If it held clutter, looking again would show the same.
     """
 
-    def __init__(self, network: Network, threshold: float) -> None:
-        self._network, self._threshold = network, threshold
+    def __init__(self, network: Network) -> None:
+        self._network = network
         self.clear()
 
     def clear(self) -> None:
         self._coarse_due_s = -np.inf
         self._resting_until_s: dict[tuple[int, ...], float] = {}
 
-    def scan(self, stack: Array, stamp_ns: int, shift: Array) -> Array:
+    def scan(self, stack: Array, stamp_ns: int, shift: Array, threshold: float) -> Array:
         """Candidate boxes, strongest first. `shift` is how far the scenery has moved in the image."""
         now_s = stamp_ns / NS_PER_S
-        _, boxes, confidences = decode(self._network(stack[None])[0], SCOUT_STRIDE, self._threshold)
+        _, boxes, confidences = decode(self._network(stack[None])[0], SCOUT_STRIDE, threshold)
         order = np.argsort(-confidences, kind="stable")
         boxes = self._rested(boxes[order], int((confidences >= STRONG).sum()), now_s, shift)
         if now_s >= self._coarse_due_s:
             self._coarse_due_s = now_s + COARSE_PERIOD_S
-            boxes = np.concatenate([*self._large(stack), boxes])
+            boxes = np.concatenate([*self._large(stack, max(threshold, COARSE_MIN_CONFIDENCE)), boxes])
         return boxes
 
-    def _large(self, stack: Array) -> list[Array]:
+    def _large(self, stack: Array, threshold: float) -> list[Array]:
         found, scale = [], 1
         while max(stack.shape) >= 2 * SMALLEST_LEVEL_PX:
             stack, factor = halve_until(stack, max(stack.shape) // LEVEL_RATIO)
@@ -53,7 +53,7 @@ class Scout:
                 break
             scale *= factor
             maps = self._network(padded(stack)[None])[0]
-            boxes = decode(maps, SCOUT_STRIDE, max(self._threshold, COARSE_MIN_CONFIDENCE))[1]
+            boxes = decode(maps, SCOUT_STRIDE, threshold)[1]
             found.append(boxes[boxes[:, 2:].max(1) > COARSE_MIN_SPAN_PX] * scale)
         return found
 

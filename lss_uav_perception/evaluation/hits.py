@@ -63,13 +63,17 @@ def _nearest_pairs(first: Array, second: Array, allowed: Array) -> tuple[Array, 
     return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
 
 
+def hit_rows(labelled: Array, reported: Array) -> tuple[Array, Array]:
+    """In one frame, the rows of the labels and of the boxes that hit them."""
+    return _nearest_pairs(labelled, reported, can_hit(labelled, reported))
+
+
 def match(outcome: Outcome) -> tuple[Array, Array]:
     """The rows of labels, and of the reports that hit them."""
     pairs = [np.zeros((2, 0), int)]
     for labels, reports in outcome.by_frame():
         if len(labels) and len(reports):
-            labelled, reported = outcome.labels.boxes[labels], outcome.reports.boxes[reports]
-            rows, columns = _nearest_pairs(labelled, reported, can_hit(labelled, reported))
+            rows, columns = hit_rows(outcome.labels.boxes[labels], outcome.reports.boxes[reports])
             pairs.append(np.stack([labels[rows], reports[columns]]))
     labels, reports = np.concatenate(pairs, 1)
     return labels, reports

@@ -6,8 +6,8 @@ from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from lss_uav_perception.io.sources import Picture, Source
-from lss_uav_perception.pipeline import Pipeline
-from lss_uav_perception.records import NS_PER_S, Frame, InputError, Observation, Sensor, Track
+from lss_uav_perception.pipeline import Pipeline, Step
+from lss_uav_perception.records import NS_PER_S, Frame, InputError, Sensor, Track, View
 
 DECODED_AHEAD = 4
 
@@ -15,8 +15,15 @@ DECODED_AHEAD = 4
 @dataclass(frozen=True)
 class Result:
     picture: Picture
-    observation: Observation
-    tracks: list[Track]
+    step: Step
+
+    @property
+    def view(self) -> View:
+        return self.step.tracking.view
+
+    @property
+    def tracks(self) -> list[Track]:
+        return self.step.tracks
 
 
 def _decoded_ahead(source: Source) -> Generator[Picture, None, None]:
@@ -33,7 +40,8 @@ def play(pipeline: Pipeline, sources: Mapping[Sensor, Source]) -> Iterator[list[
 
     If one source is damaged, the other is played to its end before the error is raised.
     """
-    together_ns = NS_PER_S / max(source.fps for source in sources.values()) / 2
+    # Neither of two frames that run together may be due to the other.
+    together_ns = NS_PER_S * min(0.9 * pipeline.settings.fusion.lag_s, *(0.5 / s.fps for s in sources.values()))
     damage: list[InputError] = []
     heads: dict[Sensor, Picture] = {}
     with ExitStack() as stack:
@@ -56,9 +64,7 @@ def play(pipeline: Pipeline, sources: Mapping[Sensor, Source]) -> Iterator[list[
             earliest = min(picture.stamp_ns for picture in heads.values())
             due = {s: heads[s] for s in sources if s in heads and heads[s].stamp_ns - earliest <= together_ns}
             frames = [Frame(sensor, p.stamp_ns, p.image, sources[sensor].still) for sensor, p in due.items()]
-            yield [
-                Result(due[observation.sensor], observation, tracks) for observation, tracks in pipeline.step(frames)
-            ]
+            yield list(map(Result, due.values(), pipeline.step(frames)))
             for sensor in due:
                 advance(sensor)
     if damage:

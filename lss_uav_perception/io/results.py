@@ -65,6 +65,8 @@ def run_to_folder(
             "processing_s": round(perf_counter() - started, 3),
             "error": problem,
         }
+        if registration := pipeline.fusion.registrar.registration:
+            content["fusion"] |= registration.settings() | {"residual_px": round(registration.residual_px, 2)}
         (out / "summary.json").write_text(json.dumps(content, indent=1) + "\n")
         write_report(out / "report.html", content, summary.stories.values())
     return content

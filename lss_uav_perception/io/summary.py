@@ -4,11 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from lss_uav_perception.io.playback import Result
-from lss_uav_perception.motion.kalman import centres_of
-from lss_uav_perception.records import NS_PER_S, Array, Sensor, Track
+from lss_uav_perception.records import NS_PER_S, Array, Conditions, Rapport, Sensor, Track
 
 FORMAT = 1
 PATH_POINTS = 64
@@ -27,7 +24,7 @@ class Story:
     chip: Array | None = None  # its largest view
     chip_span_px: float = 0.0
 
-    def add(self, track: Track, result: Result) -> None:
+    def add(self, track: Track, chip: Array) -> None:
         x, y, w, h = track.box
         centre = (x + w / 2, y + h / 2)
         if self.frames % self.path_step == 0:
@@ -35,8 +32,7 @@ class Story:
             if len(self.path) > PATH_POINTS:
                 self.path, self.path_step = self.path[::2], 2 * self.path_step
         if not track.coasting and max(w, h) > 1.1 * self.chip_span_px:
-            nearest = np.abs(centres_of(result.observation.detections.boxes) - centre).sum(1).argmin()
-            self.chip, self.chip_span_px = result.observation.chips[nearest].copy(), max(w, h)
+            self.chip, self.chip_span_px = chip.copy(), max(w, h)
         self.last, self.frames = track, self.frames + 1
 
     def describe(self) -> dict[str, Any]:
@@ -56,26 +52,38 @@ class Summary:
         self.stories: dict[tuple[int, Sensor], Story] = {}
         self.cameras: dict[Sensor, dict[str, Any]] = {}
         self.weights_version = 0
+        self.conditions: Conditions | None = None
+        self.rapport = Rapport()
+        self.fused_from_s: float | None = None
 
     def add(self, results: list[Result]) -> None:
         for result in results:
-            seen = result.observation
+            seen = result.view
             self.weights_version = seen.weights_version
-            camera = self.cameras.setdefault(seen.sensor, {"places_skipped": 0})
+            camera = self.cameras.setdefault(seen.sensor, {"places_skipped": 0, "frames_by_health": Counter()})
+            camera["frames_by_health"][seen.health] += 1
             camera["places_skipped"] += seen.skipped
             camera.update(frames=result.picture.index + 1, last_time=seen.stamp_ns / NS_PER_S, size=seen.size)
             camera.update(stills=seen.still, scenes=seen.scene + 1)
-            for track in result.tracks:
+            if result.step.conditions:
+                self.conditions = result.step.conditions
+            if result.step.tracking.rapport.registration == "trusted" and self.fused_from_s is None:
+                self.fused_from_s = seen.time_s
+            self.rapport = result.step.tracking.rapport
+            for track, chip in zip(result.tracks, result.step.tracking.followed.chips, strict=True):
                 key = (track.track_id, track.sensor)
                 if key not in self.stories:
                     self.stories[key] = Story(track.stamp_ns, seen.size, track)
-                self.stories[key].add(track, result)
+                self.stories[key].add(track, chip)
 
     def content(self) -> dict[str, Any]:
+        labels = {s.last.track_id: s.last.label for s in sorted(self.stories.values(), key=lambda s: s.last.stamp_ns)}
         return {
             "format": FORMAT,
             "weights_version": f"{self.weights_version:08x}",
             "cameras": self.cameras,
-            "counts": dict(Counter(story.last.label for story in self.stories.values())),
+            "fusion": {"registration": self.rapport.registration, "started_time": self.fused_from_s},
+            "environment": self.conditions and self.conditions.by_name(),
+            "counts": dict(Counter(labels.values())),
             "tracks": [story.describe() for story in self.stories.values()],
         }

@@ -4,12 +4,16 @@ import csv
 from pathlib import Path
 
 from lss_uav_perception.io.playback import Result
-from lss_uav_perception.records import CLASSES, NS_PER_S
+from lss_uav_perception.records import CLASSES, EVIDENCE, NS_PER_S
 
+ANGLES = ("azimuth", "elevation", "true_azimuth", "true_elevation")
 COLUMNS = (
     *("frame", "time", "sensor", "track_id", "x", "y", "w", "h", "label", "score"),
     *(f"p_{name}" for name in CLASSES),
-    *("confidence", "confirmed", "coasting", "file"),
+    *("confidence", "confirmed", "coasting", "seen_by", "decision"),
+    *EVIDENCE,
+    *ANGLES,
+    "file",
 )
 
 
@@ -30,7 +34,10 @@ class TracksCsv:
                     *(f"{value:.2f}" for value in track.box),
                     track.label,
                     *(f"{value:.3f}" for value in (track.score, *track.class_scores, track.confidence)),
-                    *(int(track.confirmed), int(track.coasting), file),
+                    *(int(track.confirmed), int(track.coasting), "+".join(track.seen_by), track.decision),
+                    *(f"{getattr(track, name):.3f}" for name in EVIDENCE),
+                    *("" if (angle := getattr(track, f"{name}_deg")) is None else f"{angle:.3f}" for name in ANGLES),
+                    file,
                 )
                 for track in result.tracks
             )

@@ -45,7 +45,7 @@ class AnnotatedVideo:
     """Runs at the faster camera's rate, and draws and encodes on a thread of its own."""
 
     def __init__(self, path: Path, sources: Mapping[Sensor, Source], first: list[Result]) -> None:
-        sizes = {result.observation.sensor: result.observation.size for result in first}
+        sizes = {result.view.sensor: result.view.size for result in first}
         height = int(np.clip(max(h for _, h in sizes.values()), *HEIGHT_RANGE_PX)) // 2 * 2
         height = min(height, PAIR_MAX_HEIGHT_PX) if len(sizes) > 1 else height
         widths = {s: int(np.clip(w * height / h, 128, MAX_PANEL_WIDTH_PX)) // 2 * 2 for s, (w, h) in sizes.items()}
@@ -65,9 +65,9 @@ class AnnotatedVideo:
 
     def _draw(self, results: list[Result]) -> None:
         for result in results:
-            sensor = result.observation.sensor
+            sensor = result.view.sensor
             self._panels[sensor] = self._overlays[sensor].draw(
-                result.picture.colour(), result.observation, result.tracks
+                result.picture.colour(), result.step.tracking, result.tracks
             )
         index = round(results[0].picture.stamp_ns / NS_PER_S * self._fps)
         # A lone camera never loses a frame to an uneven clock; a pair shares the faster one's slots.

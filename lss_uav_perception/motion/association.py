@@ -6,6 +6,7 @@ from scipy.optimize import linear_sum_assignment
 from lss_uav_perception.motion.kalman import Filters, centres_of
 from lss_uav_perception.records import Array
 
+MIN_BOX_PX = 6.0  # two reports of one dot may not overlap at their true size
 GATE_SIGMAS = 4.0
 MAX_SIZE_RATIO = 3.0
 MAX_COST = 40.0  # above any match that passes the gates
@@ -37,3 +38,15 @@ def others(count: int, rows: Array) -> Array:
     free = np.ones(count, bool)
     free[rows] = False
     return np.flatnonzero(free)
+
+
+def overlaps(boxes: Array) -> Array:
+    """Intersection over the smaller box, so that a rotor inside its drone's box counts as the drone."""
+    sizes = np.maximum(boxes[:, 2:], MIN_BOX_PX)
+    lows = boxes[:, :2] + (boxes[:, 2:] - sizes) / 2
+    highs, areas = lows + sizes, sizes[:, 0] * sizes[:, 1]
+    across, down = (
+        np.maximum(np.minimum.outer(highs[:, axis], highs[:, axis]) - np.maximum.outer(lows[:, axis], lows[:, axis]), 0)
+        for axis in (0, 1)
+    )
+    return across * down / np.minimum.outer(areas, areas)

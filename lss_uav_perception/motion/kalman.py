@@ -13,6 +13,16 @@ def centres_of(boxes: Array) -> Array:
     return boxes[:, :2] + boxes[:, 2:] / 2
 
 
+def boxes_of(centres: Array, sizes: Array) -> Array:
+    return np.concatenate([centres - sizes / 2, sizes], 1)
+
+
+def in_view(boxes: Array, size: tuple[int, ...]) -> Array:
+    """Whether each centre is in the frame, give or take a pixel or two."""
+    centres = centres_of(boxes)
+    return np.asarray(((centres > -2) & (centres < (size[0] + 2, size[1] + 2))).all(1))
+
+
 def _spans(sizes: Array) -> Array:
     return np.maximum(sizes[:, 0], sizes[:, 1])
 
@@ -41,7 +51,7 @@ class Filters(Table):
         return cls(centres_of(boxes).astype(float), np.zeros_like(sizes), sizes, covariances)
 
     def boxes(self) -> Array:
-        return np.concatenate([self.centres - self.sizes / 2, self.sizes], 1)
+        return boxes_of(self.centres, self.sizes)
 
     def predict(self, dt_s: float, shift: Array) -> None:
         """x = F x and P = F P F^T + Q, for white acceleration. `shift` is the scenery's motion in the image."""

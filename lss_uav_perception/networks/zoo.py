@@ -6,6 +6,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from lss_uav_perception.networks.eadw import EadwNetwork
 from lss_uav_perception.networks.infrared import InfraredDetector
 from lss_uav_perception.networks.scout import Scout
 from lss_uav_perception.networks.visible import VisibleDetector
@@ -13,24 +14,37 @@ from lss_uav_perception.records import InputError, NetworkName, Preset
 
 
 def build(name: NetworkName, preset: Preset, pretrained: bool = False) -> nn.Module:
-    """`pretrained` downloads the ImageNet backbone of a `paper` detector. The scout has one size."""
+    """`pretrained` downloads the ImageNet backbone of a `paper` network. The scout has one size."""
     if name == "scout":
         return Scout()
     return (VisibleDetector if name == "visible" else InfraredDetector)(preset, pretrained)
 
 
-def save(network: nn.Module, preset: Preset, path: Path) -> None:
-    partial = path.with_suffix(".partial")
-    save_file({k: v.cpu().contiguous() for k, v in network.state_dict().items()}, partial, {"preset": preset})
+def save(network: nn.Module, preset: Preset, path: Path, **notes: str) -> None:
+    partial, tensors = path.with_suffix(".partial"), {k: v.cpu().contiguous() for k, v in network.state_dict().items()}
+    save_file(tensors, partial, {"preset": preset, **notes})
     partial.replace(path)
 
 
-def load(name: NetworkName, path: Path) -> tuple[nn.Module, Preset]:
+def notes(path: Path) -> dict[str, str]:
     try:
         with safe_open(path, "pt") as file:
-            preset: Preset = "paper" if (file.metadata() or {}).get("preset") == "paper" else "edge"
-        network = build(name, preset)
-        network.load_state_dict(load_file(path))
-    except (OSError, SafetensorError, RuntimeError) as error:
+            return dict(file.metadata() or {})
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"{path}: not a readable file of weights ({error})") from None
+
+
+def load(name: NetworkName, path: Path) -> tuple[nn.Module, Preset]:
+    preset: Preset = "paper" if notes(path).get("preset") == "paper" else "edge"
+    try:
+        tensors = load_file(path)
+        if name == "eadw":
+            network: nn.Module = EadwNetwork(
+                preset, tuple(tensors[f"projections.{m}.weight"].shape[1] - 2 for m in (0, 1))
+            )
+        else:
+            network = build(name, preset)
+        network.load_state_dict(tensors)
+    except (KeyError, RuntimeError) as error:
         raise InputError(f"{path}: not weights of the {name} network ({str(error).splitlines()[0]})") from None
     return network.eval(), preset

@@ -1,7 +1,6 @@
 """The `visible_detector` and `infrared_detector` nodes."""
 
 import secrets
-from dataclasses import replace
 from time import monotonic
 
 import cv2
@@ -11,9 +10,9 @@ from rclpy.subscription import Subscription
 from sensor_msgs.msg import Image, PointCloud2
 
 from lss_uav_perception.detection.detector import Detector
-from lss_uav_perception.records import Frame, InputError, Sensor
-from lss_uav_perception.ros.messages import observation_message, stamp_ns
-from lss_uav_perception.ros.node import OBSERVATION_QUEUE, declare_settings, spin
+from lss_uav_perception.records import Frame, Hints, InputError, Sensor
+from lss_uav_perception.ros.messages import record_message, stamp_ns
+from lss_uav_perception.ros.node import QUEUE, declare_settings, listen, spin
 from lss_uav_perception.sensing.encodings import decode_image
 
 SILENCE_S = 3.0
@@ -22,15 +21,15 @@ SILENCE_S = 3.0
 class DetectorNode(Node):
     def __init__(self, sensor: Sensor) -> None:
         super().__init__(f"{sensor}_detector")
-        settings = declare_settings(self, f"{sensor}.", "models", "backend", "threads")
+        settings = declare_settings(self, f"{sensor}.", "models", "backend", "threads", "fusion.lag_s")
         cv2.setNumThreads(settings.threads)
-        self._detector = Detector(sensor, settings)
-        self._publisher = self.create_publisher(PointCloud2, f"{sensor}/observations", OBSERVATION_QUEUE)
+        # A restarted detector must not reuse the numbers of its scenes and tracklets.
+        self._detector = Detector(sensor, settings, secrets.randbits(30))
+        listen(self, Hints, f"{sensor}/hints", lambda hints, _: self._detector.hints.post(hints))
+        self._publisher = self.create_publisher(PointCloud2, f"{sensor}/observations", QUEUE)
         self._topic = self.resolve_topic_name(f"{sensor}/image_raw")
         self._subscription: Subscription | None = None
         self._heard_s, self._skipped = monotonic(), 0
-        # A restarted detector numbers its tracklets anew, so the tracker must see a new scene.
-        self._first_scene = secrets.randbits(30)
         self.create_timer(0.25, self._watch_camera)
 
     def _watch_camera(self) -> None:
@@ -63,12 +62,11 @@ class DetectorNode(Node):
             self._skipped += 1
             self.get_logger().warning(f"{self._topic}: {error} ({self._skipped} skipped)", throttle_duration_sec=5)
             return
-        if observation.skipped:
+        if observation.view.skipped:
             self.get_logger().warning(
-                f"max_windows reached: {observation.skipped} places unexamined", throttle_duration_sec=5
+                f"max_windows reached: {observation.view.skipped} places unexamined", throttle_duration_sec=5
             )
-        observation = replace(observation, scene=self._first_scene + observation.scene)
-        self._publisher.publish(observation_message(observation, message.header.frame_id))
+        self._publisher.publish(record_message(observation, message.header))
 
 
 def visible_main() -> None:

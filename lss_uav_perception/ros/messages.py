@@ -1,106 +1,67 @@
 """Records to and from standard ROS messages."""
 
 import array
-from typing import Any
+from functools import lru_cache
+from typing import Any, TypeVar
 
 import numpy as np
 from sensor_msgs.msg import PointCloud2, PointField
 from std_msgs.msg import Header
 from vision_msgs.msg import Detection2D, Detection2DArray, ObjectHypothesis, ObjectHypothesisWithPose
 
-from lss_uav_perception.records import (
-    CHIP_PX,
-    CLASSES,
-    NS_PER_S,
-    SENSORS,
-    UNKNOWN,
-    Detections,
-    InputError,
-    Observation,
-    Track,
-)
+from lss_uav_perception.packing import pack, point_type, unpack
+from lss_uav_perception.records import CLASSES, NS_PER_S, UNKNOWN, Array, InputError, Track
 
+R = TypeVar("R")
 _DATATYPES = {
-    "uint8": PointField.UINT8,
-    "uint32": PointField.UINT32,
-    "float32": PointField.FLOAT32,
-    "float64": PointField.FLOAT64,
+    "|i1": PointField.INT8,
+    "|u1": PointField.UINT8,
+    "<i4": PointField.INT32,
+    "<u4": PointField.UINT32,
+    "<f4": PointField.FLOAT32,
+    "<f8": PointField.FLOAT64,
 }
-# Set in the first point only. Each later point is a target.
-_FRAME_FIELDS: list[tuple[Any, ...]] = [
-    ("shift", "<f8", (2,)),
-    ("brightness", "<f8"),
-    ("contrast", "<f8"),
-    ("size", "<u4", (2,)),
-    ("scene", "<u4"),
-    ("skipped", "<u4"),
-    ("weights_version", "<u4"),
-    ("sensor", "<u4"),
-    ("still", "<u4"),
-]
+_KINDS = {number: kind for kind, number in _DATATYPES.items()}
 
 
 def stamp_ns(header: Header) -> int:
     return int(header.stamp.sec * NS_PER_S + header.stamp.nanosec)
 
 
-def _point_type(features: int) -> np.dtype:
-    target = [
-        ("tracklet_id", "<u4"),
-        ("box", "<f4", (4,)),
-        ("confidence", "<f4"),
-        ("class_scores", "<f4", (len(CLASSES),)),
-    ]
-    return np.dtype([*_FRAME_FIELDS, *target, ("features", "<f4", (features,)), ("chip", "u1", (CHIP_PX, CHIP_PX))])
+def header_at(time_ns: int, frame_id: str) -> Header:
+    header = Header(frame_id=frame_id)
+    header.stamp.sec, header.stamp.nanosec = divmod(time_ns, NS_PER_S)
+    return header
 
 
+@lru_cache(maxsize=32)
 def _fields(point: np.dtype) -> list[PointField]:
     return [
-        PointField(name=name, offset=offset, datatype=_DATATYPES[kind.base.name], count=int(np.prod(kind.shape)))
+        PointField(name=name, offset=offset, datatype=_DATATYPES[kind.base.str], count=int(np.prod(kind.shape)))
         for name, (kind, offset, *_) in (point.fields or {}).items()
     ]
 
 
-def observation_message(observation: Observation, frame_id: str) -> PointCloud2:
-    seen = observation.detections
-    points = np.zeros(1 + len(seen), _point_type(seen.features.shape[1]))
-    for name, *_ in _FRAME_FIELDS:
-        points[name][0] = SENSORS.index(observation.sensor) if name == "sensor" else getattr(observation, name)
-    targets = points[1:]
-    targets["tracklet_id"], targets["box"], targets["confidence"] = (
-        observation.tracklet_ids,
-        seen.boxes,
-        seen.confidences,
-    )
-    targets["class_scores"], targets["features"], targets["chip"] = seen.class_scores, seen.features, observation.chips
+def cloud(points: Array, header: Header) -> PointCloud2:
     message = PointCloud2(
-        height=1, width=len(points), point_step=points.itemsize, row_step=points.nbytes, is_dense=True
+        header=header, height=1, width=len(points), point_step=points.itemsize, row_step=points.nbytes
     )
     message.fields, message.data = _fields(points.dtype), array.array("B", points.tobytes())
-    message.header.frame_id = frame_id
-    message.header.stamp.sec, message.header.stamp.nanosec = divmod(observation.stamp_ns, NS_PER_S)
     return message
 
 
-def observation_from(message: PointCloud2) -> Observation:
-    point = _point_type(next((field.count for field in message.fields if field.name == "features"), 0))
-    if (
-        list(message.fields) != _fields(point)
-        or not message.width
-        or len(message.data) != message.width * point.itemsize
-    ):
-        raise InputError("the point cloud is not an Observation; is the detector of the same release?")
-    points = np.frombuffer(message.data, point)
-    frame, targets = {name: points[name][0].tolist() for name, *_ in _FRAME_FIELDS}, points[1:]
-    frame.update(sensor=SENSORS[frame["sensor"]], still=bool(frame["still"]))
-    frame.update(size=tuple(frame["size"]), shift=tuple(frame["shift"]))
-    return Observation(
-        stamp_ns=stamp_ns(message.header),
-        tracklet_ids=targets["tracklet_id"].astype(int),
-        detections=Detections(targets["box"], targets["confidence"], targets["class_scores"], targets["features"]),
-        chips=targets["chip"],
-        **frame,
-    )
+def record_message(record: Any, header: Header) -> PointCloud2:
+    return cloud(pack(record), header)
+
+
+def record_from(kind: type[R], message: PointCloud2) -> R:
+    try:
+        points = np.frombuffer(
+            message.data, point_type(tuple((f.name, _KINDS[f.datatype], f.count) for f in message.fields))
+        )
+    except (KeyError, ValueError):
+        raise InputError(f"the point cloud is not {kind.__name__} data") from None
+    return unpack(kind, points)
 
 
 def tracks_message(tracks: list[Track], header: Header) -> Detection2DArray:

@@ -1,18 +1,24 @@
 """What every node shares: parameters from the settings, and a clean start and end."""
 
+import logging
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from typing import TypeVar
 
 import rclpy
 from rcl_interfaces.msg import ParameterDescriptor
 from rclpy.executors import ExternalShutdownException
 from rclpy.node import Node
+from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
 
 from lss_uav_perception.records import InputError
+from lss_uav_perception.ros.messages import record_from
 from lss_uav_perception.settings import Settings, declared
 
-OBSERVATION_QUEUE = 30  # a second's worth: they are small, and the tracker should see every one
+QUEUE = 30  # a second's worth of records: they are small, and the next stage should see every one
+R = TypeVar("R")
 
 
 def declare_settings(node: Node, *prefixes: str) -> Settings:
@@ -32,7 +38,22 @@ def declare_settings(node: Node, *prefixes: str) -> Settings:
     return settings.changed(changes, f"parameters of {node.get_name()}")
 
 
+def listen(node: Node, kind: type[R], topic: str, handle: Callable[[R, Header], None]) -> None:
+    """Subscribe to another stage's records."""
+
+    def receive(message: PointCloud2) -> None:
+        try:
+            record = record_from(kind, message)
+        except InputError as error:
+            node.get_logger().error(f"{node.resolve_topic_name(topic)}: {error}", throttle_duration_sec=5)
+        else:
+            handle(record, message.header)
+
+    node.create_subscription(PointCloud2, topic, receive, QUEUE)
+
+
 def spin(make_node: Callable[[], Node]) -> None:
+    logging.basicConfig(level=logging.INFO, format="[%(levelname)s] %(message)s")
     rclpy.init()
     try:
         with suppress(KeyboardInterrupt, ExternalShutdownException):

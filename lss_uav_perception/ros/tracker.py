@@ -1,30 +1,26 @@
 """The `tracker` node."""
 
 from rclpy.node import Node
-from sensor_msgs.msg import PointCloud2
+from std_msgs.msg import Header
 from vision_msgs.msg import Detection2DArray
 
-from lss_uav_perception.records import SENSORS, InputError
-from lss_uav_perception.ros.messages import observation_from, tracks_message
-from lss_uav_perception.ros.node import OBSERVATION_QUEUE, declare_settings, spin
+from lss_uav_perception.records import SENSORS, Assessment
+from lss_uav_perception.ros.messages import tracks_message
+from lss_uav_perception.ros.node import QUEUE, declare_settings, listen, spin
+from lss_uav_perception.tracking.reports import tracks_of
 from lss_uav_perception.tracking.tracker import Tracker
 
 
 class TrackerNode(Node):
     def __init__(self) -> None:
         super().__init__("tracker")
-        self._tracker = Tracker(declare_settings(self, "tracker.").tracker)
-        self._outputs = {s: self.create_publisher(Detection2DArray, f"{s}/tracks", OBSERVATION_QUEUE) for s in SENSORS}
-        for sensor in SENSORS:
-            self.create_subscription(PointCloud2, f"{sensor}/observations", self._on_observation, OBSERVATION_QUEUE)
+        self._tracker = Tracker(declare_settings(self, "tracker.", "fusion.present_belief"))
+        self._outputs = {s: self.create_publisher(Detection2DArray, f"{s}/tracks", QUEUE) for s in SENSORS}
+        listen(self, Assessment, "assessments", self._on_assessment)
 
-    def _on_observation(self, message: PointCloud2) -> None:
-        try:
-            observation = observation_from(message)
-        except InputError as error:
-            self.get_logger().error(str(error), throttle_duration_sec=5)
-            return
-        self._outputs[observation.sensor].publish(tracks_message(self._tracker.process(observation), message.header))
+    def _on_assessment(self, assessment: Assessment, header: Header) -> None:
+        tracks = tracks_of(self._tracker.process(assessment), self._tracker.settings)
+        self._outputs[assessment.view.sensor].publish(tracks_message(tracks, header))
 
 
 def main() -> None:

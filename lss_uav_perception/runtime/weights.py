@@ -35,6 +35,11 @@ class WeightSet:
             raise InputError(f"{manifest}: written by a newer release (format {written}); upgrade the package")
         return cls(manifest.parent, version)
 
+    def has(self, name: NetworkName) -> bool:
+        return (self.folder / f"{name}.onnx").exists()
+
     def network(self, name: NetworkName, threads: int) -> Network:
         quantised = self.folder / f"{name}.int8.onnx"
-        return CpuNetwork(quantised if quantised.exists() else self.folder / f"{name}.onnx", threads)
+        return CpuNetwork(
+            quantised if quantised.exists() else self.folder / f"{name}.onnx", threads, exact=name == "eadw"
+        )

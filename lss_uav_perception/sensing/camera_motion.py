@@ -1,7 +1,10 @@
 """How far the scenery moves in the image from frame to frame, and when the picture cuts to another."""
 
+from collections import deque
+
 import cv2
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lss_uav_perception.records import Array
 from lss_uav_perception.sensing.luma import halve_until
@@ -52,6 +55,26 @@ def _consensus(flow: Array) -> tuple[Array, int]:
     support = near.sum(1)
     best = np.argmax(support * np.where((lengths > 2 * AGREEMENT_PX) & (support >= MIN_AGREEING), 2, 1))
     return np.sort(flow[near[best]], 0)[support[best] // 2], int(support[best])
+
+
+class ShiftLog:
+    """Where the scenery was in the last few frames."""
+
+    def __init__(self) -> None:
+        self._log: deque[tuple[int, Array]] = deque(maxlen=64)
+
+    def add(self, stamp_ns: int, shift: ArrayLike) -> None:
+        self._log.append((stamp_ns, np.asarray(shift)))
+
+    def since(self, stamp_ns: int) -> Array:
+        """How far it has moved from then to the newest frame."""
+        later_ns, later = self._log[-1]
+        now = later
+        for earlier_ns, earlier in reversed(self._log):
+            if earlier_ns <= stamp_ns:
+                return now - earlier - (later - earlier) * ((stamp_ns - earlier_ns) / max(later_ns - earlier_ns, 1))
+            later_ns, later = earlier_ns, earlier
+        return now - later
 
 
 class CameraMotion:

@@ -21,6 +21,18 @@ class Mounting:
     parallax: float  # a target's sideways offset, in its own spans: the baseline over the target's size
 
 
+def draw_streaks(rng: Generator, image: Array, sensor: Sensor, raindrops: int) -> None:
+    """Rain, and insects so near that they cross the view, out of focus, in a frame or two."""
+    drops = raindrops // (1 if sensor == "visible" else 6)
+    for index in range(drops + rng.poisson(0.15)):
+        rain = index < drops
+        streak: Array = np.zeros((48, 48), np.float32)
+        dx, dy = (3, rng.integers(8, 18)) if rain else rng.integers(-16, 17, 2)
+        cv2.line(streak, (24 - int(dx), 24 - int(dy)), (24 + int(dx), 24 + int(dy)), 1.0, 1 if rain else 4)
+        streak = cv2.blur(streak, (2, 2) if rain else (7, 7)) * (22 if rain or sensor == "infrared" else -35)
+        sprites.paste(image, rng.random(2) * image.shape[1::-1], cv2.merge([streak] * (2 * image.ndim - 3)))
+
+
 class Camera:
     def __init__(self, rng: Generator, sensor: Sensor, mounting: Mounting, scenery: Scenery) -> None:
         self.sensor, self.mounting, self._scenery = sensor, mounting, scenery
@@ -46,7 +58,7 @@ class Camera:
         transform[:, 2] -= transform[:, :2] @ pan
         image = self._background(transform, time_s)
         boxes = [(index, self._draw(image, actor, transform, time_s)) for index, actor in enumerate(actors)]
-        self._draw_streaks(rng, image)
+        draw_streaks(rng, image, self.sensor, self._scenery.weather.raindrops)
         inside = [
             (i, b) for i, b in boxes if ((b[:2] + b[2:] / 2 > 0) & (b[:2] + b[2:] / 2 < self.mounting.size)).all()
         ]
@@ -85,17 +97,6 @@ class Camera:
                     image, centre, (glow @ glow.T / glow.max() ** 2)[..., None] * np.array((90, 110, 220), np.float32)
                 )
         return sprites.extent(sprite) * side + (*centre, 0, 0)
-
-    def _draw_streaks(self, rng: Generator, image: Array) -> None:
-        """Rain, and insects so near that they cross the view, out of focus, in a frame or two."""
-        drops = self._scenery.weather.raindrops // (1 if self.sensor == "visible" else 6)
-        for index in range(drops + rng.poisson(0.15)):
-            rain = index < drops
-            streak: Array = np.zeros((48, 48), np.float32)
-            dx, dy = (3, rng.integers(8, 18)) if rain else rng.integers(-16, 17, 2)
-            cv2.line(streak, (24 - int(dx), 24 - int(dy)), (24 + int(dx), 24 + int(dy)), 1.0, 1 if rain else 4)
-            streak = cv2.blur(streak, (2, 2) if rain else (7, 7)) * (22 if rain or self.sensor == "infrared" else -35)
-            sprites.paste(image, rng.random(2) * self.mounting.size, cv2.merge([streak] * (2 * image.ndim - 3)))
 
     def _record(self, rng: Generator, image: Array) -> Array:
         height, width = image.shape[:2]

@@ -1,16 +1,19 @@
 """A seeded scene, seen by two cameras that differ in view, rate and delay, with its truth."""
 
+import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
 
 import cv2
 import numpy as np
 
 from lss_uav_perception.datasets.clips import Labels
-from lss_uav_perception.records import CLASSES, NS_PER_S, SENSORS, Array, Condition, Frame, Sensor
+from lss_uav_perception.records import CLASSES, NS_PER_S, READINGS, SENSORS, Array, Condition, Frame, Sensor
 from lss_uav_perception.simulation.actors import Cast, cast_actors
 from lss_uav_perception.simulation.camera import Camera, Mounting
-from lss_uav_perception.simulation.scenery import WEATHER, Scenery
+from lss_uav_perception.simulation.scenery import WEATHER, Scenery, instrument_readings
 
 WORLD_MARGIN = 0.25  # scenery beyond the visible camera's view at rest, on each side
 
@@ -49,6 +52,23 @@ class Scene:
         sky = np.array([centre[0] - shared / 2, top, shared, (self._scenery.horizon - top) * 0.85])
         self.actors = cast_actors(np.random.default_rng([script.seed, 1]), script.cast, sky, script.seconds)
         self._sweep = rng.uniform((0.3, 0.2, 1.5), (0.9, 0.6, 3.5))
+        self.readings = instrument_readings(rng, script.condition)
+
+    def rig(self, registered: bool = True, instruments: bool = True) -> dict[str, Any]:
+        """The settings of a rig that was calibrated beforehand, and that measures its weather."""
+        settings: dict[str, Any] = {}
+        if registered:
+            visible, infrared = (np.vstack([self.mountings[sensor].from_world, (0, 0, 1)]) for sensor in SENSORS)
+            settings["registration.matrix"] = (visible @ np.linalg.inv(infrared)).ravel().tolist()
+            settings["registration.offset_s"] = -float(self.mountings["infrared"].delay_s)
+        if instruments:
+            settings |= {f"environment.{name}": self.readings[name] for name in READINGS}
+            settings["rig.start_time"] = datetime(2026, 6, 1) + timedelta(hours=self.readings["hour"])
+        return settings
+
+    def moments(self) -> Iterator[tuple[Frame, Labels]]:
+        """Both cameras' frames in order of time."""
+        return heapq.merge(*map(self.film, SENSORS), key=lambda item: item[0].stamp_ns)
 
     def pan(self, time_s: float) -> Array:
         """Where the mount points, in world pixels: a slow sweep, a tremor, and a jerk every few seconds."""

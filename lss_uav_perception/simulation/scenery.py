@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lss_uav_perception.records import Array, Condition, Sensor
+from lss_uav_perception.records import READINGS, Array, Condition, Sensor
 from lss_uav_perception.simulation import clutter
 
 Colour = tuple[float, float, float]
@@ -31,6 +31,21 @@ WEATHER: dict[Condition, Weather] = {
     "rain": Weather((135, 128, 122), (165, 160, 156), 0.55, 0.5, 0.4, 0.6, 300),
     "crossover": Weather((175, 130, 95), (190, 185, 190), 0.8, 1.0, 0.05, -0.3),
 }
+# What instruments would read, from and to: lux, mm/h, metres, per cent, degrees Celsius, and the hour.
+_READINGS: dict[Condition, tuple[tuple[float, float], ...]] = {
+    "day": ((8e3, 1e5), (0, 0), (8e3, 4e4), (25, 85), (-5, 32), (8, 17)),
+    "dusk": ((5, 400), (0, 0), (8e3, 4e4), (40, 90), (-5, 25), (17, 21)),
+    "night": ((0, 2), (0, 0), (8e3, 4e4), (45, 95), (-8, 22), (21, 29)),
+    "haze": ((3e3, 4e4), (0, 0), (300, 2500), (75, 100), (0, 28), (6, 17)),
+    "rain": ((800, 1e4), (4, 40), (1500, 6000), (88, 100), (3, 25), (7, 18)),
+    "crossover": ((2e3, 5e4), (0, 0), (8e3, 4e4), (55, 95), (24, 38), (6, 19)),
+}
+
+
+def instrument_readings(rng: Generator, condition: Condition) -> dict[str, float]:
+    """Plausible READINGS for a condition, and an `hour`."""
+    readings = dict(zip((*READINGS, "hour"), rng.uniform(*np.transpose(_READINGS[condition])).tolist(), strict=True))
+    return readings | {"hour": readings["hour"] % 24}
 
 
 @dataclass(frozen=True)

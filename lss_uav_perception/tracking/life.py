@@ -1,19 +1,17 @@
 """What a track has shown so far: evidence that it is a flying object, and of which class."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from lss_uav_perception.records import CLASSES, Array, Detections, Table
+from lss_uav_perception.records import BELIEF, CLASSES, EVIDENCE, NO_TRACKLET, PLAUSIBILITY, Array, Table, Verdicts
 
 UNCONFIRMED = 0  # in place of a public id
 EVIDENCE_MEMORY_S = 0.4
 EVIDENCE_RANGE = (-6.0, 12.0)
 MISS_EVIDENCE = -1.5
-MOVING_DOUBT = 1.6  # log-odds taken off each detection of a track that has flown
-FIXED_DOUBT = 3.4  # and of one that has not
-TRAVEL_MEMORY_S = 20.0
-TRAVEL_PX, TRAVEL_SPANS = 6.0, 1.0
+MAX_GAIN = 3.5  # no single frame confirms a track
 CLASS_MEMORY_S = 8.0
 
 
@@ -21,46 +19,52 @@ CLASS_MEMORY_S = 8.0
 class Lives(Table):
     ids: Array
     tracklet_ids: Array
+    partner_ids: Array
     ages_s: Array
-    unseen_s: Array
-    evidence: Array  # log-odds
+    unseen_s: Array  # by either camera
+    log_odds: Array
     shown: Array  # whether it is being reported
-    origins: Array  # (n, 2) the piece of scenery that it was first seen against
-    travels_px: Array  # the furthest it has been from there
+    proven: Array  # whether some frame has said "present"
+    adopted: Array  # whether its id came from the other camera
     class_sums: Array  # (n, 3)
+    evidence: Array  # (n, 5) of the newest frame
 
     @classmethod
-    def start(cls, centres: Array) -> "Lives":
-        count = len(centres)
-        ids, tracklet_ids = np.zeros((2, count), int)
-        ages, unseen, evidence, travels = np.zeros((4, count))
-        classes = np.zeros((count, len(CLASSES)))
-        return cls(ids, tracklet_ids, ages, unseen, evidence, np.zeros(count, bool), centres.copy(), travels, classes)
+    def start(cls, count: int) -> "Lives":
+        return cls(
+            np.full(count, UNCONFIRMED),
+            *np.full((2, count), NO_TRACKLET),
+            *np.zeros((3, count)),
+            *np.zeros((3, count), bool),
+            np.zeros((count, len(CLASSES))),
+            np.zeros((count, len(EVIDENCE))),
+        )
 
-    def age(self, dt_s: float, shift: Array, centres: Array) -> None:
+    def age(self, dt_s: float) -> None:
         self.ages_s += dt_s
         self.unseen_s += dt_s
-        self.origins += shift
-        # Old travel fades, or a track that strayed onto a lamp post would be trusted there for ever.
-        fading = np.exp(-dt_s / TRAVEL_MEMORY_S)
-        self.origins += (1 - fading) * (centres - self.origins)
-        self.travels_px *= fading
-        self.evidence *= np.exp(-dt_s / EVIDENCE_MEMORY_S)
-        self.class_sums *= np.exp(-dt_s / CLASS_MEMORY_S)
+        self.log_odds *= math.exp(-dt_s / EVIDENCE_MEMORY_S)
+        self.class_sums *= math.exp(-dt_s / CLASS_MEMORY_S)
 
-    def observe(self, rows: Array, seen: Detections, centres: Array) -> None:
-        """Weigh one frame, in which the tracks `rows` were seen and the rest were not.
-
-        Clutter stays fixed to the scenery, so a track that never moved needs clearer detections.
-        A hovering drone has those, or has flown to where it hovers.
-        """
-        spans = seen.boxes[:, 2:].max(1)
-        travels = np.maximum(self.travels_px[rows], np.abs(centres - self.origins[rows]).max(1))
-        moved = np.minimum(travels / (TRAVEL_PX + TRAVEL_SPANS * spans), 1)
-        confidences = np.clip(seen.confidences, 0.01, 0.999)
+    def observe(self, rows: Array, verdicts: Verdicts, present_belief: float) -> None:
+        """Weigh one frame, in which the tracks `rows` were seen and the rest were not."""
+        found = verdicts.evidence
+        even_odds = (found[:, BELIEF] + found[:, PLAUSIBILITY]) / 2  # ignorance is shared out equally
         gains = np.full(len(self), MISS_EVIDENCE)
-        gains[rows] = np.log(confidences / (1 - confidences)) - FIXED_DOUBT + (FIXED_DOUBT - MOVING_DOUBT) * moved
-        self.evidence = np.clip(self.evidence + gains, *EVIDENCE_RANGE)
-        self.travels_px[rows], self.unseen_s[rows] = travels, 0
-        # A near view says more about the class than a far one.
-        self.class_sums[rows] += seen.class_scores * (confidences * np.minimum(spans, 40))[:, None]
+        gains[rows] = np.minimum(np.log((even_odds + 1e-3) / (1.001 - even_odds)), MAX_GAIN)
+        self.log_odds = (self.log_odds + gains).clip(*EVIDENCE_RANGE)
+        self.proven[rows] |= found[:, BELIEF] > present_belief
+        self.unseen_s[rows] = 0
+        self.class_sums[rows] += verdicts.class_votes
+        self.evidence[:, :3] = 0, 1, 0
+        self.evidence[rows] = found
+
+    def absorb(self, row: int, other: int) -> None:
+        """Two tracks prove to be one target."""
+        for column in (self.ages_s, self.log_odds, self.shown, self.proven):
+            column[row] = max(column[row], column[other])
+        self.class_sums[row] += self.class_sums[other]
+        self.end(other)
+
+    def end(self, row: int) -> None:
+        self.ids[row], self.shown[row], self.unseen_s[row], self.log_odds[row] = UNCONFIRMED, False, np.inf, -np.inf

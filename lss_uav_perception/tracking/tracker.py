@@ -7,122 +7,175 @@ import numpy as np
 
 from lss_uav_perception.motion.association import associate, others
 from lss_uav_perception.motion.kalman import Filters, centres_of
-from lss_uav_perception.records import CLASSES, NS_PER_S, UNKNOWN, Array, Observation, Sensor, Track
-from lss_uav_perception.settings import TrackerSettings
+from lss_uav_perception.records import (
+    BELIEF,
+    CHIP_PX,
+    NO_TRACKLET,
+    NS_PER_S,
+    PLAUSIBILITY,
+    SENSORS,
+    Array,
+    Assessment,
+    Followed,
+    Sensor,
+    Tracking,
+    Verdicts,
+    View,
+    other_than,
+)
+from lss_uav_perception.settings import Settings
 from lss_uav_perception.tracking.life import UNCONFIRMED, Lives
 
-STILL_MIN_CONFIDENCE = 0.5
-RELINK_MIN_CONFIDENCE = 0.5
+RELINK_MIN_PLAUSIBILITY = 0.02
 UNCONFIRMED_GAP_S = 0.45  # outlasts the tracklet, so that known clutter keeps its bad record
+RIVALRY_S = 0.5  # for which two tracks must claim one id before they are taken for two targets
 
 
 class Tracker:
-    """Ids are unique across cameras and scenes."""
+    """A target has one id in both cameras. `ids` gives the new ones, in rising order; none is used twice."""
 
-    def __init__(self, settings: TrackerSettings) -> None:
-        self._settings, self._ids = settings, count(1)
-        self._views: dict[Sensor, _View] = {}
+    def __init__(self, settings: Settings, ids: Iterator[int] | None = None) -> None:
+        self.settings, self._ids = settings, ids or count(1)
+        self._cameras: dict[Sensor, _Camera] = {}
 
-    def process(self, observation: Observation) -> list[Track]:
-        view = self._views.get(observation.sensor)
-        if view is None or view.last.scene != observation.scene:
-            view = self._views[observation.sensor] = _View(self._settings, self._ids, observation)
-        return view.step(observation)
+    def process(self, assessment: Assessment) -> Tracking:
+        view = assessment.view
+        camera = self._cameras.get(view.sensor)
+        if camera is None or camera.view.scene != view.scene:
+            camera = self._cameras[view.sensor] = _Camera(self._ids, view)
+        followed = camera.step(view, assessment.verdicts, self._cameras.get(other_than(view.sensor)), self.settings)
+        return Tracking(view, assessment.rapport, followed)
 
 
-class _View:
+def _rows_by(keys: Array) -> dict[int, int]:
+    return {key: row for row, key in enumerate(keys.tolist()) if key != NO_TRACKLET}
+
+
+class _Camera:
     """The tracks of one camera in one scene."""
 
-    def __init__(self, settings: TrackerSettings, ids: Iterator[int], first: Observation) -> None:
-        self._settings, self._ids, self.last = settings, ids, first
-        self._filters, self._lives = Filters.start(np.zeros((0, 4))), Lives.start(np.zeros((0, 2)))
+    def __init__(self, ids: Iterator[int], first: View) -> None:
+        self._ids, self.view = ids, first
+        self._filters, self.lives = Filters.start(np.zeros((0, 4))), Lives.start(0)
 
-    def step(self, observation: Observation) -> list[Track]:
-        dt_s = max(observation.stamp_ns - self.last.stamp_ns, 0) / NS_PER_S
-        shift = np.subtract(observation.shift, self.last.shift)
-        self.last, seen = observation, observation.detections
-        if not len(self._lives) and not len(seen):
-            return []
-        self._filters.predict(dt_s, shift)
-        self._lives.age(dt_s, shift, self._filters.centres)
-        rows = self._assign(observation)
-        self._lives.tracklet_ids[rows] = observation.tracklet_ids
-        self._lives.observe(rows, seen, centres_of(seen.boxes))
-        tracks = self._report(observation, rows)
-        self._retire(observation.size)
-        return tracks
+    def step(self, view: View, verdicts: Verdicts, other: "_Camera | None", settings: Settings) -> Followed:
+        dt_s = max(view.stamp_ns - self.view.stamp_ns, 0) / NS_PER_S
+        self._filters.predict(dt_s, np.subtract(view.shift, self.view.shift))
+        self.view = view
+        self.lives.age(dt_s)
+        rows = self._assign(verdicts)
+        lives = self.lives
+        lives.observe(rows, verdicts, settings.fusion.present_belief)
+        if view.still:
+            lives.shown[rows] = verdicts.evidence[:, BELIEF] + verdicts.evidence[:, PLAUSIBILITY] >= 1
+        else:
+            lives.shown = lives.proven & (lives.log_odds >= np.where(lives.shown, 0, settings.tracker.confirm_evidence))
+        if other and (verdicts.partner_ids != NO_TRACKLET).any():
+            self._share_ids(rows, verdicts, other.lives)
+        followed = self._report(rows, verdicts, settings.tracker.coast_s)
+        self._retire(settings.tracker.max_gap_s)
+        return followed
 
-    def _assign(self, observation: Observation) -> Array:
-        """The row of each detection's track: its tracklet's, a lost one that it continues, or a new one."""
-        lives, seen = self._lives, observation.detections
-        known = {tracklet: row for row, tracklet in enumerate(lives.tracklet_ids.tolist())}
-        rows = np.array([known.get(tracklet, -1) for tracklet in observation.tracklet_ids.tolist()], int)
+    def _assign(self, verdicts: Verdicts) -> Array:
+        """Each verdict's track: its tracklet's, its partner's, a lost one that it continues, or a new one."""
+        lives, own = self.lives, verdicts.tracklet_ids != NO_TRACKLET
+        known = _rows_by(lives.tracklet_ids)
+        rows = np.array([known.get(tracklet, -1) for tracklet in verdicts.tracklet_ids.tolist()], int)
         lost = others(len(lives), rows[rows >= 0])
+        if len(lost) and len(open_rows := np.flatnonzero((rows < 0) & (verdicts.partner_ids != NO_TRACKLET))):
+            known = _rows_by(lives.partner_ids[lost])
+            for index, partner in zip(open_rows.tolist(), verdicts.partner_ids[open_rows].tolist(), strict=True):
+                rows[index] = lost[known[partner]] if partner in known else -1
+            lost = others(len(lives), rows[rows >= 0])
         if len(lost := lost[lives.ids[lost] != UNCONFIRMED]):
-            self._relink(lost, rows, observation)
+            self._relink(lost, rows, verdicts)
         old = rows >= 0
-        self._filters.update(rows[old], seen.boxes[old])
+        self._filters.update(rows[old], verdicts.boxes[old])
         if not old.all():
             rows[~old] = len(lives) + np.arange(len(rows) - old.sum())
-            self._filters = self._filters.join(Filters.start(seen.boxes[~old]))
-            self._lives = lives.join(Lives.start(centres_of(seen.boxes[~old]).astype(float)))
+            self._filters = self._filters.join(Filters.start(verdicts.boxes[~old]))
+            lives = self.lives = lives.join(Lives.start(len(rows) - old.sum()))
+        lives.tracklet_ids[rows[own]] = verdicts.tracklet_ids[own]
+        # A partner is remembered through the frames in which it goes unseen, until another track has it.
+        paired = verdicts.partner_ids != NO_TRACKLET
+        if paired.any():
+            lives.partner_ids[(lives.partner_ids[:, None] == verdicts.partner_ids[paired]).any(1)] = NO_TRACKLET
+            lives.partner_ids[rows[paired]] = verdicts.partner_ids[paired]
         return rows
 
-    def _relink(self, lost: Array, rows: Array, observation: Observation) -> None:
-        """Give lost tracks the detections of tracks that began after they were lost. The older id survives."""
-        lives, seen = self._lives, observation.detections
+    def _relink(self, lost: Array, rows: Array, verdicts: Verdicts) -> None:
+        """Give lost tracks the verdicts of tracks that began after they were lost. The older id survives."""
+        lives, plausibilities = self.lives, verdicts.evidence[:, PLAUSIBILITY]
         ages = np.where(rows >= 0, lives.ages_s[rows], 0)
         unclaimed = (rows < 0) | (lives.ids[rows] == UNCONFIRMED)
         free = np.flatnonzero(
-            unclaimed & (seen.confidences >= RELINK_MIN_CONFIDENCE) & (ages < lives.unseen_s[lost].max())
+            unclaimed & (plausibilities >= RELINK_MIN_PLAUSIBILITY) & (ages < lives.unseen_s[lost].max())
         )
-        pairs = associate(self._filters.take(lost), seen.boxes[free], seen.confidences[free])
+        pairs = associate(self._filters.take(lost), verdicts.boxes[free], plausibilities[free])
         for row, column in zip(lost[pairs[0]], free[pairs[1]], strict=True):
             if ages[column] < lives.unseen_s[row]:
                 if rows[column] >= 0:
-                    lives.tracklet_ids[rows[column]] = -1
+                    lives.end(rows[column])
                 rows[column] = row
 
-    def _report(self, observation: Observation, rows: Array) -> list[Track]:
-        lives, settings = self._lives, self._settings
-        if observation.still:
-            lives.shown[rows] = observation.detections.confidences >= STILL_MIN_CONFIDENCE
-        else:
-            lives.shown = lives.evidence >= np.where(lives.shown, 0, settings.confirm_evidence)
-        boxes = self._filters.boxes()
-        boxes[rows, :2] = centres_of(observation.detections.boxes) - boxes[rows, 2:] / 2
-        coasting = np.ones(len(lives), bool)
-        coasting[rows] = False
-        centres = centres_of(boxes)
-        expected = (lives.unseen_s <= settings.coast_s) & ((centres > 0) & (centres < observation.size)).all(1)
-        tracks = []
-        for row in np.flatnonzero(lives.shown & (~coasting | expected)).tolist():
-            if lives.ids[row] == UNCONFIRMED:
-                lives.ids[row] = next(self._ids)
-            scores = (lives.class_sums[row] / lives.class_sums[row].sum()).tolist()
-            score = max(scores)
-            tracks.append(
-                Track(
-                    track_id=int(lives.ids[row]),
-                    sensor=observation.sensor,
-                    stamp_ns=observation.stamp_ns,
-                    box=tuple(boxes[row].tolist()),
-                    label=CLASSES[scores.index(score)] if score >= settings.min_label_score else UNKNOWN,
-                    score=score,
-                    class_scores=tuple(scores),
-                    confidence=float(1 / (1 + np.exp(-lives.evidence[row]))),
-                    age_s=float(lives.ages_s[row]),
-                    confirmed=not observation.still,
-                    coasting=bool(coasting[row]),
-                )
-            )
-        return tracks
+    def _share_ids(self, rows: Array, verdicts: Verdicts, theirs: Lives) -> None:
+        """A track takes its partner's id if it has none, or if the pair is steady and that id is the older."""
+        lives, known = self.lives, _rows_by(theirs.tracklet_ids)
+        for row, partner, steady in zip(
+            rows.tolist(), verdicts.partner_ids.tolist(), verdicts.steady.tolist(), strict=True
+        ):
+            if partner not in known or (offered := theirs.ids[known[partner]]) in (UNCONFIRMED, lives.ids[row]):
+                continue
+            unnamed = lives.ids[row] == UNCONFIRMED
+            if not (
+                lives.proven[row] and (lives.shown[row] or steady) if unnamed else steady and offered < lives.ids[row]
+            ):
+                continue
+            for holder in np.flatnonzero(lives.ids == offered).tolist():
+                if holder not in rows[verdicts.tracklet_ids != NO_TRACKLET]:
+                    lives.absorb(row, holder)
+                elif not steady or lives.ages_s[row] < RIVALRY_S:
+                    lives.shown[row] &= not (unnamed and lives.tracklet_ids[row] == NO_TRACKLET)
+                    offered = lives.ids[row]
+                elif lives.adopted[holder]:  # two targets were taken for one: the id stays with its first owner
+                    lives.ids[holder], lives.adopted[holder] = UNCONFIRMED, False
+                else:
+                    offered = theirs.ids[known[partner]] = next(self._ids)
+                    theirs.adopted[known[partner]] = False
+            lives.adopted[row] |= lives.ids[row] != offered
+            lives.ids[row] = offered
 
-    def _retire(self, size: tuple[int, int]) -> None:
+    def _report(self, rows: Array, verdicts: Verdicts, coast_s: float) -> Followed:
+        lives, boxes, camera = self.lives, self._filters.boxes(), SENSORS.index(self.view.sensor)
+        boxes[rows, :2] = centres_of(verdicts.boxes) - boxes[rows, 2:] / 2
+        seen, chips = np.zeros((len(lives), len(SENSORS)), bool), np.zeros((len(lives), CHIP_PX, CHIP_PX), np.uint8)
+        seen[rows, camera], seen[rows, 1 - camera] = (
+            verdicts.tracklet_ids != NO_TRACKLET,
+            verdicts.partner_ids != NO_TRACKLET,
+        )
+        chips[rows], centres = verdicts.chips, centres_of(boxes)
+        expected = (lives.unseen_s <= coast_s) & ((centres > 0) & (centres < self.view.size)).all(1)
+        shown = np.flatnonzero(lives.shown & (seen[:, camera] | expected))
+        for row in shown[lives.ids[shown] == UNCONFIRMED]:
+            lives.ids[row] = next(self._ids)
+        sums = lives.class_sums[shown]
+        return Followed(
+            track_ids=lives.ids[shown],
+            boxes=boxes[shown],
+            class_scores=sums / sums.sum(1, keepdims=True),
+            confidences=1 / (1 + np.exp(-lives.log_odds[shown])),
+            ages_s=lives.ages_s[shown],
+            seen=seen[shown],
+            evidence=lives.evidence[shown],
+            chips=chips[shown],
+        )
+
+    def _retire(self, max_gap_s: float) -> None:
         """A track that left the view gives up its id at once: the next target to enter there is another."""
-        lives, centres = self._lives, self._filters.centres
-        outside = ((centres < 0) | (centres > size)).any(1)
-        patience_s = np.where(lives.ids == UNCONFIRMED, UNCONFIRMED_GAP_S, self._settings.max_gap_s)
-        alive = (lives.unseen_s <= np.where(outside, 0.1, patience_s)) & (lives.tracklet_ids >= 0)
+        lives, centres = self.lives, self._filters.centres
+        outside = ((centres < 0) | (centres > self.view.size)).any(1)
+        alive = lives.unseen_s <= np.where(
+            outside, 0.1, np.where(lives.ids == UNCONFIRMED, UNCONFIRMED_GAP_S, max_gap_s)
+        )
         if not alive.all():
-            self._filters, self._lives = self._filters.take(alive), lives.take(alive)
+            self._filters, self.lives = self._filters.take(alive), lives.take(alive)

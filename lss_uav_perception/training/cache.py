@@ -9,7 +9,7 @@ import numpy as np
 
 from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.io.sources import open_source
-from lss_uav_perception.records import NS_PER_S, Array, Sensor
+from lss_uav_perception.records import NS_PER_S, Array, Sensor, TableT
 from lss_uav_perception.sensing.history import LAGS_S, History, aligned
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.training.tighten import tighten
@@ -74,13 +74,28 @@ def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
     partial.replace(stem.with_suffix(".npz"))
 
 
+def _stem(folder: Path, key: str) -> Path:
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder / hashlib.sha256(key.encode()).hexdigest()[:24]
+
+
+def cached_table(folder: Path, key: str, kind: type[TableT], make: Callable[[], TableT | None]) -> TableT | None:
+    """What `make` gives, unless the folder already has this `key`."""
+    path = _stem(folder, key).with_suffix(".npz")
+    if not path.exists():
+        table = make()
+        np.savez(path.with_suffix(".partial.npz"), **vars(table) if table else {})
+        path.with_suffix(".partial.npz").replace(path)
+    with np.load(path) as saved:
+        return kind(**saved) if saved.files else None
+
+
 def cached(
     folder: Path, key: str, source: Callable[[], Iterable[LabelledFrame]], loose: bool = False
 ) -> tuple[Array, Array, Array, Array]:
     """The arrays of a Reel, recorded from `source` unless the folder already has this `key`."""
-    stem = folder / hashlib.sha256(key.encode()).hexdigest()[:24]
+    stem = _stem(folder, key)
     if not stem.with_suffix(".npz").exists():
-        folder.mkdir(parents=True, exist_ok=True)
         _record(stem, source(), loose)
     with np.load(stem.with_suffix(".npz")) as saved:
         shifts, scenes, targets = saved["shifts"], saved["scenes"], saved["targets"]

@@ -159,7 +159,9 @@ class CropMaker:
             strip[:side] = cv2.blur(strip[:side], (int(rng.choice([3, 5, 9])), 1))
         if rng.random() < 0.45:
             y, x = rng.integers(1024 - 3 * side, size=2)
-            strip += self._noise[y : y + len(strip), x : x + side] * log_uniform(rng, 0.4, 6 if strip[0, 0] < 15 else 2.8)
+            strip += self._noise[y : y + len(strip), x : x + side] * log_uniform(
+                rng, 0.4, 6 if strip[0, 0] < 15 else 2.8
+            )
         pixels = cv2.convertScaleAbs(np.maximum(strip, 0))
         if rng.random() < 0.3:
             compressed = cv2.imencode(".jpg", pixels, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(65, 96))))[1]

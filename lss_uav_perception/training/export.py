@@ -6,8 +6,10 @@ import shutil
 import tempfile
 import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
@@ -17,7 +19,9 @@ from torch import nn
 
 from lss_uav_perception.detection import windows
 from lss_uav_perception.detection.maps import CONFIDENCE
+from lss_uav_perception.fusion.eadw import CONTEXT
 from lss_uav_perception.networks import zoo
+from lss_uav_perception.networks.eadw import EadwNetwork
 from lss_uav_perception.records import NETWORKS, SENSORS, Array, InputError, NetworkName
 from lss_uav_perception.runtime.cpu import CpuNetwork
 from lss_uav_perception.runtime.weights import FORMAT, MANIFEST, shipped_folder
@@ -31,6 +35,7 @@ FLOAT_TOLERANCE = 2e-3  # on every output, relative to its largest value
 INT8_TOLERANCE = 0.05  # on the mean confidence of the cells that fire
 
 
+@cache
 def _samples() -> tuple[Array, Array]:
     """Whole simulated stacks of both bands, and windows around their targets."""
     stacks, cuts = [], []
@@ -44,21 +49,25 @@ def _samples() -> tuple[Array, Array]:
     return np.stack(stacks), np.concatenate(cuts)
 
 
-def to_onnx(network: nn.Module, path: Path) -> None:
-    """With any batch, and any height and width that are multiples of 16."""
-    example = torch.zeros((2, 4 * SIZE_MULTIPLE, 6 * SIZE_MULTIPLE, 3), dtype=torch.uint8)
-    rows, columns = (SIZE_MULTIPLE * torch.export.Dim(name, min=1, max=512) for name in ("rows", "columns"))
-    shapes = ({0: torch.export.Dim("batch", min=1, max=4096), 1: rows, 2: columns},)
-    names = ["map", "features"][: len(network(example))]
+def to_onnx(network: nn.Module, path: Path, example: Array) -> None:
+    """With any batch, and for an image any height and width that are multiples of 16."""
+    shape: dict[int, Any] = {0: torch.export.Dim("batch", min=1, max=4096)}
+    if example.ndim == 4:
+        example = np.zeros((2, 4 * SIZE_MULTIPLE, 6 * SIZE_MULTIPLE, 3), np.uint8)
+        shape |= {
+            axis: SIZE_MULTIPLE * torch.export.Dim(name, min=1, max=512) for axis, name in ((1, "rows"), (2, "columns"))
+        }
+    inputs = (torch.from_numpy(example),)
+    names = ["map", "features"][: len(network(*inputs))]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             network,
-            (example,),
+            inputs,
             input_names=["stack"],
             output_names=names,
-            dynamic_shapes=shapes,
+            dynamic_shapes=(shape,),
             opset_version=18,
             verbose=False,
         )
@@ -85,12 +94,16 @@ def _int8_error(exact: Path, quantised: Path, stacks: Array) -> float:
     return float(np.abs(confidences[0] - confidences[1])[firing].mean())
 
 
-def _export(name: NetworkName, weights: Path, folder: Path, frames: Array, cuts: Array) -> str:
+def _export(name: NetworkName, weights: Path, folder: Path) -> str:
     network, preset = zoo.load(name, weights)
     path = folder / f"{name}.onnx"
-    shutil.copy(weights, folder)
-    to_onnx(network, path)
-    error = np.max([_float_error(network, path, stacks) for stacks in (frames[:1], cuts)])
+    if isinstance(network, EadwNetwork):
+        checks = [np.random.default_rng(0).random((8, CONTEXT + 4 + sum(network.widths)), np.float32)]
+    else:
+        frames, cuts = _samples()
+        checks = [frames[:1], cuts]
+    to_onnx(network, path, checks[0])
+    error = np.max([_float_error(network, path, inputs) for inputs in checks])
     if not error <= FLOAT_TOLERANCE:
         raise InputError(f"{weights}: the exported network differs from torch by {error:.2g}; nothing was written")
     line = f"{name} ({preset}): differs from torch by {error:.1e}"
@@ -106,27 +119,49 @@ def _export(name: NetworkName, weights: Path, folder: Path, frames: Array, cuts:
     return line
 
 
-def export_set(weights: Path, out: Path, overwrite: bool) -> Iterator[str]:
+def source_of(name: NetworkName, weights: Path) -> Path:
+    """The network as trained in the folder `weights`, or else the shipped one."""
+    path = weights / f"{name}.safetensors"
+    return path if path.exists() else shipped_folder() / path.name
+
+
+def checksum(paths: Iterable[Path]) -> str:
+    return f"{zlib.crc32(b''.join(path.read_bytes() for path in paths)):08x}"
+
+
+def detectors_in(weights: Path) -> str:
+    """What EADW notes of the detectors whose features it learnt."""
+    return checksum(source_of(sensor, weights) for sensor in SENSORS)
+
+
+def _stage(name: NetworkName, weights: Path, staging: Path) -> str:
+    source = source_of(name, weights)
+    if not source.exists() or (name == "eadw" and zoo.notes(source).get("detectors") != detectors_in(weights)):
+        return f"{name}: left out, as there is none for these detectors; `lss-uav train --network {name}` makes it"
+    shutil.copy(source, staging)
+    shipped = shipped_folder() / source.name
+    if shipped.exists() and checksum([shipped]) == checksum([source]):
+        for path in shipped_folder().glob(f"{name}*.onnx"):
+            shutil.copy(path, staging)
+        return f"{name}: taken from the shipped set"
+    return _export(name, source, staging)
+
+
+def export_set(weights: Path, out: Path, overwrite: bool, names: Sequence[NetworkName] = NETWORKS) -> Iterator[str]:
     """Yields a line about each network. `out` is untouched unless all of them pass."""
-    trained = [name for name in NETWORKS if (weights / f"{name}.safetensors").exists()]
-    if not trained:
-        raise InputError(f"{weights}: holds none of {', '.join(f'{name}.safetensors' for name in NETWORKS)}")
     foreign = out.resolve() != weights.resolve() and any(out.glob("*.safetensors"))
     if (foreign or any(out.glob("*.onnx"))) and not overwrite:
         raise InputError(f"{out}: already holds weights; choose another folder or pass --overwrite")
-    frames, cuts = _samples()
-    with tempfile.TemporaryDirectory() as name:
-        staging = Path(name)
-        for network in NETWORKS:
-            if network in trained:
-                yield _export(network, weights / f"{network}.safetensors", staging, frames, cuts)
-            else:
-                for path in shipped_folder().glob(f"{network}*.onnx"):
-                    shutil.copy(path, staging)
-                yield f"{network}: taken from the shipped set"
-        version = zlib.crc32(b"".join(path.read_bytes() for path in sorted(staging.glob("*.onnx"))))
-        (staging / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": f"{version:08x}"}) + "\n")
-        (out / "scout.int8.onnx").unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as folder:
+        staging = Path(folder)
+        for name in names:
+            yield _stage(name, weights, staging)
+        version = checksum(sorted(staging.glob("*.onnx")))
         out.mkdir(parents=True, exist_ok=True)
+        for path in [out / MANIFEST, *(path for name in NETWORKS for path in out.glob(f"{name}*.onnx"))]:
+            path.unlink(missing_ok=True)
         for path in staging.iterdir():
-            shutil.copyfile(path, out / path.name)
+            # In the folder of a training run, a borrowed network would later pass for a trained one.
+            if path.suffix == ".onnx" or out.resolve() != weights.resolve():
+                shutil.copyfile(path, out / path.name)
+        (out / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": version}) + "\n")

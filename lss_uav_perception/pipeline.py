@@ -9,6 +9,7 @@ from lss_uav_perception.detection.detector import Detector
 from lss_uav_perception.environment.stage import Environment
 from lss_uav_perception.fusion.evidence import Rule
 from lss_uav_perception.fusion.stage import Fusion
+from lss_uav_perception.recognition.classifier import Classifier
 from lss_uav_perception.records import (
     NS_PER_S,
     SENSORS,
@@ -43,7 +44,7 @@ class Pipeline:
         self.settings = settings or Settings()
         self.environment, self.fusion = Environment(self.settings), Fusion(self.settings, rule)
         self._detectors: dict[Sensor, Detector] = {}
-        self._tracker = Tracker(self.settings)
+        self._tracker, self._classifier = Tracker(self.settings), Classifier(self.settings)
         self._stopwatch = Stopwatch()
         self._second_camera = ThreadPoolExecutor(1, "detector")
 
@@ -84,8 +85,10 @@ class Pipeline:
                 self._detectors[hints.sensor].hints.post(hints)
         self._stopwatch.lap("fusion")
         tracking = self._tracker.process(assessment)
-        tracks = tracks_of(tracking, self.settings)
         self._stopwatch.lap("tracker")
+        tracking = self._classifier.process(tracking)
+        tracks = tracks_of(tracking, self.settings)
+        self._stopwatch.lap("classifier")
         return Step(observation, conditions, tracking, tracks)
 
     def restart(self) -> None:

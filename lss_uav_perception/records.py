@@ -14,15 +14,16 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Sensor = Literal["visible", "infrared"]
 Preset = Literal["edge", "paper"]
-NetworkName = Literal["scout", "visible", "infrared", "eadw"]
+NetworkName = Literal["scout", "visible", "infrared", "eadw", "csaff"]
 Condition = Literal["day", "dusk", "night", "haze", "rain", "crossover"]
 Health = Literal["ok", "dark", "saturated", "fogged", "frozen", "missing"]
 Decision = Literal["present", "absent", "uncertain"]
 
 SENSORS: tuple[Sensor, ...] = ("visible", "infrared")
 DETECTION_NETWORKS: tuple[NetworkName, ...] = ("scout", "visible", "infrared")
-NETWORKS: tuple[NetworkName, ...] = (*DETECTION_NETWORKS, "eadw")
+NETWORKS: tuple[NetworkName, ...] = (*DETECTION_NETWORKS, "eadw", "csaff")
 CLASSES = ("drone", "bird", "aircraft")
+CLUTTER = len(CLASSES)  # in place of an index into them
 UNKNOWN = "unknown"
 NS_PER_S = 1_000_000_000
 CHIP_PX = 32

@@ -162,8 +162,13 @@ class TrackerSettings(_Section):
     max_gap_s: float = Field(
         default=2.0, gt=0, le=60, description="Seconds for which an unseen track keeps its id for the target's return."
     )
+
+
+class ClassifierSettings(_Section):
+    enabled: bool = Field(default=True, description="Run CSAFF. Off: the class is the detector's, averaged.")
+    reject_clutter: bool = Field(default=True, description="Withhold the tracks that CSAFF takes for clutter.")
     min_label_score: float = Field(
-        default=0.4, ge=0, le=1, description="Probability below which the label is `unknown`."
+        default=0.55, ge=0, le=1, description="Probability below which the label is `unknown`."
     )
 
 
@@ -178,6 +183,7 @@ class Settings(_Section):
     registration: RegistrationSettings = RegistrationSettings()
     fusion: FusionSettings = FusionSettings()
     tracker: TrackerSettings = TrackerSettings()
+    classifier: ClassifierSettings = ClassifierSettings()
 
     @model_validator(mode="after")
     def _place_for_weather(self) -> "Settings":

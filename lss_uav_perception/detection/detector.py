@@ -9,9 +9,8 @@ from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, WIN
 from lss_uav_perception.detection.nms import density_aware_nms
 from lss_uav_perception.detection.scout import Scout
 from lss_uav_perception.detection.tracklets import Tracklets
-from lss_uav_perception.motion.kalman import in_view
+from lss_uav_perception.motion.kalman import centres_of, in_view
 from lss_uav_perception.records import (
-    CHIP_PX,
     NS_PER_S,
     Array,
     Detections,
@@ -22,6 +21,7 @@ from lss_uav_perception.records import (
     View,
 )
 from lss_uav_perception.runtime.weights import WeightSet
+from lss_uav_perception.sensing.chips import cut_chips
 from lss_uav_perception.sensing.health import HealthWatch
 from lss_uav_perception.sensing.history import History
 from lss_uav_perception.sensing.lens import lens_of
@@ -37,7 +37,7 @@ class Detector:
 
     def __init__(self, sensor: Sensor, settings: Settings, first_id: int = 0) -> None:
         self.sensor, self.settings, self.stopwatch = sensor, settings, Stopwatch()
-        self._weights, self._first_id = WeightSet.open(settings.models), first_id
+        self._weights, self._first_id = WeightSet.open(settings), first_id
         self._scout = Scout(self._weights.network("scout", settings.threads))
         self._network = self._weights.network(sensor, settings.threads)
         self._nothing = self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
@@ -105,7 +105,8 @@ class Detector:
             skipped=skipped,
             weights_version=self._weights.version,
         )
-        sightings = Sightings(*vars(found).values(), *self._tracklets.describe(rows), _chips(luma, found.boxes))
+        chips = cut_chips(luma, centres_of(found.boxes), self._tracklets.spans_px(rows))
+        sightings = Sightings(*vars(found).values(), *self._tracklets.describe(rows), chips)
         self.stopwatch.lap("tracklets")
         return Observation(view, sightings)
 
@@ -131,11 +132,3 @@ class Detector:
         found = found.take(rows[kept])
         found.confidences = scores
         return found
-
-
-def _chips(luma: Array, boxes: Array) -> Array:
-    chips = np.empty((len(boxes), CHIP_PX, CHIP_PX), np.uint8)
-    for chip, (x, y, w, h) in zip(chips, boxes.tolist(), strict=True):
-        side = CHIP_PX * max(1, round(max(w, h) * 1.6 / CHIP_PX))
-        chip[:] = windows.square(luma, round(x + w / 2), round(y + h / 2), side, CHIP_PX)
-    return chips

@@ -22,10 +22,12 @@ class _State(Table):
     unseen_s: Array
     origins: Array  # (n, 2) the piece of scenery that it was first seen against
     travels_px: Array  # the furthest it has been from there
+    spans_px: Array  # followed too slowly to swing with a wingbeat
 
     @classmethod
     def start(cls, ids: Array, boxes: Array, confidences: Array) -> "_State":
-        return cls(ids, 0.3 * confidences, np.zeros(len(ids)), centres_of(boxes).astype(float), np.zeros(len(ids)))
+        unseen_s, travels_px = np.zeros((2, len(ids)))
+        return cls(ids, 0.3 * confidences, unseen_s, centres_of(boxes).astype(float), travels_px, boxes[:, 2:].max(1))
 
 
 class Tracklets:
@@ -68,6 +70,7 @@ class Tracklets:
         state.strengths[rows] += 0.3 * (confidences[columns] - state.strengths[rows])
         away = np.abs(centres_of(boxes[columns]) - state.origins[rows]).max(1)
         state.unseen_s[rows], state.travels_px[rows] = 0, np.maximum(state.travels_px[rows], away)
+        state.spans_px[rows] += 0.1 * (boxes[columns, 2:].max(1) - state.spans_px[rows])
         owners[columns] = rows
         if len(columns) < len(boxes):
             new = others(len(boxes), columns)
@@ -81,6 +84,9 @@ class Tracklets:
         """Their ids, velocities and mobilities."""
         flown = self._state.travels_px[rows] / (TRAVEL_PX + TRAVEL_SPANS * self.filters.sizes[rows].max(1))
         return self._state.ids[rows], self.filters.velocities[rows], np.minimum(flown, 1)
+
+    def spans_px(self, rows: Array) -> Array:
+        return self._state.spans_px[rows]
 
     def _jump(self, boxes: Array, confidences: Array, rows: Array, columns: Array, max_jump_px: float) -> Array:
         """Against an empty sky a jerk of the mount shows only in the targets: most vanish and reappear together."""

@@ -3,11 +3,11 @@
 import math
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from lss_uav_perception.detection.maps import WINDOW_PX
 from lss_uav_perception.records import Array
+from lss_uav_perception.sensing.chips import square
 
 LARGEST_TARGET_PX = 36  # a window is shrunk until its target is no larger than this
 SHARED_REACH_PX = 14  # a place this near a window's centre needs none of its own
@@ -39,18 +39,6 @@ def cover(places: Array, most: int) -> tuple[list[Window], int]:
             cell = ((place.x + dx * reach) // (2 * reach), (place.y + dy * reach) // (2 * reach), place.scale)
             by_cell.setdefault(cell, []).append(place)
     return windows, skipped
-
-
-def square(image: Array, x: int, y: int, side: int, out_px: int) -> Array:
-    """The square of even `side` around a point, resized to `out_px`. Beyond the image, its edge is repeated."""
-    height, width = image.shape[:2]
-    left, top = x - side // 2, y - side // 2
-    if left >= 0 and top >= 0 and left + side <= width and top + side <= height:
-        patch = image[top : top + side, left : left + side]
-    else:
-        move = np.array([[1.0, 0, -left], [0, 1, -top]])
-        patch = cv2.warpAffine(image, move, (side, side), flags=cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE)
-    return patch if side == out_px else cv2.resize(patch, (out_px, out_px), interpolation=cv2.INTER_AREA)
 
 
 def cut(stack: Array, windows: list[Window]) -> Array:

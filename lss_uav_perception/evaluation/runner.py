@@ -1,16 +1,13 @@
 """Runs the pipeline over labelled clips and scores it."""
 
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import cache, partial
-from multiprocessing import get_context
+from functools import cache
 from typing import Any
-
-import cv2
 
 from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.evaluation import measures, standard
 from lss_uav_perception.evaluation.hits import Outcome, Reports, with_identities
+from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.io.playback import play
 from lss_uav_perception.io.sources import DEFAULT_FPS, open_source
 from lss_uav_perception.pipeline import Pipeline
@@ -36,11 +33,7 @@ def track_clip(settings: Settings, clip: Clip) -> Outcome:
 
 
 def track_clips(settings: Settings, clips: Sequence[Clip], jobs: int) -> Iterator[Outcome]:
-    if min(jobs, len(clips)) == 1:
-        yield from map(partial(track_clip, settings), clips)
-        return
-    with ProcessPoolExecutor(min(jobs, len(clips)), get_context("spawn"), cv2.setNumThreads, (1,)) as workers:
-        yield from workers.map(partial(track_clip, settings), clips)
+    return in_parallel(track_clip, [(settings, clip) for clip in clips], jobs)
 
 
 def score(outcomes: Sequence[Outcome]) -> dict[str, Any]:

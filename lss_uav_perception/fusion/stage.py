@@ -56,7 +56,7 @@ class Fusion:
 
     def __init__(self, settings: Settings, rule: evidence.Rule | None = None) -> None:
         self.settings = settings
-        self._rule = rule or evidence.dempster_shafer(Eadw(WeightSet.open(settings.models)))
+        self._rule = rule or evidence.dempster_shafer(Eadw(WeightSet.open(settings)))
         # For training: the looks, boxes and class votes behind the last verdicts, if both cameras had a part.
         self.newest: tuple[Looks, Array, Array] | None = None
         self.restart()

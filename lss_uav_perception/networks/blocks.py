@@ -1,8 +1,9 @@
-"""Blocks that the two detectors share. Equation numbers are those of the EADW paper."""
+"""Blocks that several networks share. Equation numbers are those of the EADW paper."""
 
 from collections.abc import Sequence
 
 import torch
+from timm.models.resnet import Bottleneck, downsample_conv
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -16,6 +17,14 @@ def conv_norm_relu(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) 
     return nn.Sequential(
         nn.Conv2d(inputs, outputs, kernel, stride, padding, bias=False), nn.BatchNorm2d(outputs), nn.ReLU(inplace=True)
     )
+
+
+def bottleneck_stage(inputs: int, outputs: int, stride: int, depth: int) -> nn.Sequential:
+    """A stage of ResNet-50's blocks, for the narrow presets."""
+    shortcut = downsample_conv(inputs, outputs, 1, stride) if stride > 1 else None
+    # A base width of 128 squeezes by 2, not 4: at these widths a quarter would leave 8 channels.
+    first = Bottleneck(inputs, outputs // 4, stride, shortcut, base_width=128)
+    return nn.Sequential(first, *(Bottleneck(outputs, outputs // 4, base_width=128) for _ in range(depth - 1)))
 
 
 def upsample(features: Tensor, factor: int = 2) -> Tensor:

@@ -2,7 +2,6 @@
 
 import timm
 import torch
-from timm.models.resnet import Bottleneck, downsample_conv
 from torch import Tensor, nn
 from torch.nn import functional as F
 
@@ -11,6 +10,7 @@ from lss_uav_perception.networks.blocks import (
     AdaptivePyramid,
     ChannelAttention,
     ContrastPlanes,
+    bottleneck_stage,
     channels_first,
     confidence_layer,
     conv_norm_relu,
@@ -78,13 +78,6 @@ class DecoupledHead(nn.Module):
         return output_map(self.confidence(located), self.box(located), self.classify(features))
 
 
-def _narrow_stage(inputs: int, outputs: int, stride: int, depth: int) -> nn.Sequential:
-    shortcut = downsample_conv(inputs, outputs, 1, stride) if stride > 1 else None
-    # A base width of 128 squeezes by 2, not 4: at these widths a quarter would leave 8 channels.
-    first = Bottleneck(inputs, outputs // 4, stride, shortcut, base_width=128)
-    return nn.Sequential(first, *(Bottleneck(outputs, outputs // 4, base_width=128) for _ in range(depth - 1)))
-
-
 class VisibleDetector(nn.Module):
     """ResNet stages 1-3 with DPAM, adaptive SPP, adaptive pyramid and a decoupled head."""
 
@@ -100,7 +93,7 @@ class VisibleDetector(nn.Module):
             channels, width, head_kernel = (32, 64, 96), 32, 1
             self.stem = conv_norm_relu(CONTRAST_PLANES, 32, 6, 4)
             self.stages = nn.ModuleList(
-                [_narrow_stage(32, 32, 1, 1), _narrow_stage(32, 64, 2, 2), _narrow_stage(64, 96, 2, 1)]
+                [bottleneck_stage(32, 32, 1, 1), bottleneck_stage(32, 64, 2, 2), bottleneck_stage(64, 96, 2, 1)]
             )
         self.attention = nn.ModuleList(DualPathAttention(c) for c in channels)
         self.spp = AdaptiveSpp(channels[-1])

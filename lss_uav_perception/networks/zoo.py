@@ -6,6 +6,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from lss_uav_perception.networks.csaff import Csaff
 from lss_uav_perception.networks.eadw import EadwNetwork
 from lss_uav_perception.networks.infrared import InfraredDetector
 from lss_uav_perception.networks.scout import Scout
@@ -17,6 +18,8 @@ def build(name: NetworkName, preset: Preset, pretrained: bool = False) -> nn.Mod
     """`pretrained` downloads the ImageNet backbone of a `paper` network. The scout has one size."""
     if name == "scout":
         return Scout()
+    if name == "csaff":
+        return Csaff(preset, pretrained)
     return (VisibleDetector if name == "visible" else InfraredDetector)(preset, pretrained)
 
 

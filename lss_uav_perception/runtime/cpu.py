@@ -1,6 +1,7 @@
 """Runs exported networks on the CPU, through OpenVINO."""
 
 import sys
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
@@ -47,20 +48,20 @@ class CpuNetwork:
         }
         self._request = lru_cache(maxsize=8)(self._compile)
 
-    def _compile(self, shape: tuple[int, ...]) -> Any:
-        self._model.reshape(list(shape))
+    def _compile(self, *shapes: tuple[int, ...]) -> Any:
+        self._model.reshape({index: list(shape) for index, shape in enumerate(shapes)})
         return _core().compile_model(self._model, "CPU", self._config).create_infer_request()
 
-    def _run(self, stacks: Array) -> list[Array]:
-        request = self._request(stacks.shape)
-        return list(request.infer(stacks, share_inputs=True, share_outputs=True).to_tuple())
+    def _run(self, inputs: Sequence[Array]) -> list[Array]:
+        request = self._request(*(batch.shape for batch in inputs))
+        return list(request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
 
-    def __call__(self, stacks: Array) -> list[Array]:
-        if len(stacks) in BATCHES:
-            return self._run(stacks)
+    def __call__(self, *inputs: Array) -> list[Array]:
+        if len(inputs[0]) in BATCHES:
+            return self._run(inputs)
         parts = []
-        while len(stacks):
-            size = max(batch for batch in BATCHES if batch <= len(stacks))
-            parts.append([output.copy() for output in self._run(stacks[:size])])
-            stacks = stacks[size:]
+        while left := len(inputs[0]):
+            size = max(batch for batch in BATCHES if batch <= left)
+            parts.append([output.copy() for output in self._run([batch[:size] for batch in inputs])])
+            inputs = tuple(batch[size:] for batch in inputs)
         return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]

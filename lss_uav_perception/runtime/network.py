@@ -6,5 +6,5 @@ from lss_uav_perception.records import Array
 
 
 class Network(Protocol):
-    def __call__(self, stacks: Array) -> list[Array]:
-        """The outputs for a batch of byte stacks (N, H, W, 3). They are valid until the next call."""
+    def __call__(self, *inputs: Array) -> list[Array]:
+        """The outputs for a batch. They are valid until the next call."""

@@ -21,6 +21,8 @@ class Cast:
     birds: int = 3
     aircraft: int = 1
     span_px: tuple[float, float] = (4.0, 60.0)
+    passing_birds: int = 0  # that fly by on their own, in no flock
+    flocks: int = 1  # into which the birds are divided, and the bionic drones too
 
 
 @dataclass
@@ -80,11 +82,16 @@ def cast_actors(rng: Generator, cast: Cast, sky: Array, seconds: float) -> list[
         ("bird", flight.BIRDS, cast.birds),
         ("bionic", flight.BIONIC_DRONES, cast.bionic_drones),
     ):
-        if count:
+        for members in filter(None, map(len, np.array_split(range(count), cast.flocks))):
             size, home = span(), rng.uniform(0.3, 0.7, 2)
-            paths = flight.fly_flock(rng, flock, count, seconds) * min(15 + 2.5 * size, sky[2] / 12) * (1, 1, 0.45)
-            for index in range(count):
+            paths = flight.fly_flock(rng, flock, members, seconds) * min(15 + 2.5 * size, sky[2] / 12) * (1, 1, 0.45)
+            for index in range(members):
                 add(kind, paths[:, index], home, size * rng.uniform(0.85, 1.15))
+    for _ in range(cast.passing_birds):
+        size = span()
+        path = flight.fly_past(rng, seconds, min(10 + size * rng.uniform(3, 12), sky[2] / 2)) * (1, 1, 2)
+        swerves = flight.fly_flock(rng, flight.BIRDS, 1, seconds)[:, 0] * size * rng.uniform(0, 0.4)
+        add("bird", path + swerves, rng.uniform(0.2, 0.8, 2), size)
     for _ in range(cast.aircraft):
         size = span()
         kind = str(rng.choice(["airplane", "helicopter"]))

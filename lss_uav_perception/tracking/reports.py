@@ -34,7 +34,7 @@ def tracks_of(tracking: Tracking, settings: Settings) -> list[Track]:
         *(column.tolist() for column in columns), _directions(tracking, settings.rig), strict=True
     ):
         score = max(scores)
-        label = CLASSES[scores.index(score)] if score >= settings.tracker.min_label_score else UNKNOWN
+        label = CLASSES[scores.index(score)] if score >= settings.classifier.min_label_score else UNKNOWN
         seen_by = tuple(sensor for sensor, sees in zip(SENSORS, seen, strict=True) if sees)
         decision = decide(evidence[0], evidence[1], settings.fusion)
         what = label, score, tuple(scores), confidence, age_s, not view.still, seen_by, decision

@@ -1,15 +1,20 @@
 """Clips decoded once into grey arrays on disk, with camera motion and tight labels, for random access."""
 
 import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+import torch
+from rich.progress import Progress
 
 from lss_uav_perception.datasets.clips import Clip, Labels
+from lss_uav_perception.detection.detector import Detector
+from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.io.sources import open_source
-from lss_uav_perception.records import NS_PER_S, Array, Sensor, TableT
+from lss_uav_perception.records import NS_PER_S, Array, Sensor, Table, TableT
 from lss_uav_perception.sensing.history import LAGS_S, History, aligned
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.training.tighten import tighten
@@ -79,15 +84,26 @@ def _stem(folder: Path, key: str) -> Path:
     return folder / hashlib.sha256(key.encode()).hexdigest()[:24]
 
 
-def cached_table(folder: Path, key: str, kind: type[TableT], make: Callable[[], TableT | None]) -> TableT | None:
-    """What `make` gives, unless the folder already has this `key`."""
-    path = _stem(folder, key).with_suffix(".npz")
-    if not path.exists():
-        table = make()
-        np.savez(path.with_suffix(".partial.npz"), **vars(table) if table else {})
-        path.with_suffix(".partial.npz").replace(path)
-    with np.load(path) as saved:
-        return kind(**saved) if saved.files else None
+detector_for = cache(Detector)  # one for each process, since loading it takes longer than a clip does
+
+
+def _store(path: Path, make: Callable[[], Table | None]) -> None:
+    table = make()
+    np.savez(path.with_suffix(".partial.npz"), **vars(table) if table else {})
+    path.with_suffix(".partial.npz").replace(path)
+
+
+def cached_tables(
+    folder: Path, makers: Mapping[str, Callable[[], TableT | None]], kind: type[TableT], progress: Progress, doing: str
+) -> Iterator[TableT | None]:
+    """What each maker gives, unless the folder already has its key. They run on as many cores as torch may use."""
+    paths = {_stem(folder, key).with_suffix(".npz"): make for key, make in makers.items()}
+    missing = [(path, make) for path, make in paths.items() if not path.exists()]
+    for _ in progress.track(in_parallel(_store, missing, torch.get_num_threads()), len(missing), description=doing):
+        pass
+    for path in paths:
+        with np.load(path) as saved:
+            yield kind(**saved) if saved.files else None
 
 
 def cached(
@@ -104,13 +120,16 @@ def cached(
     return np.asarray(frames), shifts, scenes, targets
 
 
-def reel_of(clip: Clip, folder: Path) -> Reel:
+def clip_key(clip: Clip) -> str:
     labels = clip.read_labels()
+    content = hashlib.sha256(np.column_stack([labels.frames, labels.boxes, labels.classes]).tobytes()).hexdigest()
+    return f"{clip.path} {clip.path.stat().st_mtime_ns} {content}"
 
+
+def reel_of(clip: Clip, folder: Path) -> Reel:
     def source() -> Iterator[LabelledFrame]:
+        labels = clip.read_labels()
         for picture in open_source(clip.path).read():
             yield picture.stamp_ns, picture.image, labels.take(labels.frames == picture.index)
 
-    content = hashlib.sha256(np.column_stack([labels.frames, labels.boxes, labels.classes]).tobytes()).hexdigest()
-    key = f"{clip.path} {clip.path.stat().st_mtime_ns} {content}"
-    return Reel(clip.group, clip.sensor, clip.complete, *cached(folder, key, source, clip.loose))
+    return Reel(clip.group, clip.sensor, clip.complete, *cached(folder, clip_key(clip), source, clip.loose))

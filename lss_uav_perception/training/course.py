@@ -2,24 +2,27 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import cv2
 import torch
 from rich.progress import Progress
+from torch import nn
 
 from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.networks import zoo
-from lss_uav_perception.records import DETECTION_NETWORKS, NETWORKS, InputError
-from lss_uav_perception.runtime.weights import MANIFEST
+from lss_uav_perception.networks.csaff import Csaff
+from lss_uav_perception.records import DETECTION_NETWORKS, NETWORKS, InputError, Preset
+from lss_uav_perception.runtime.weights import MANIFEST, checksum
+from lss_uav_perception.training import csaff, eadw
 from lss_uav_perception.training.corpus import gather
-from lss_uav_perception.training.eadw import STEPS as EADW_STEPS
-from lss_uav_perception.training.eadw import train_eadw
-from lss_uav_perception.training.examples import gather_examples
-from lss_uav_perception.training.export import checksum, detectors_in, export_set, source_of
-from lss_uav_perception.training.trainer import Recipe, Trainer
+from lss_uav_perception.training.examples import Examples, gather_examples
+from lss_uav_perception.training.export import detectors_in, export_set, source_of
+from lss_uav_perception.training.glimpses import Film, gather_films, training_script
+from lss_uav_perception.training.samples import Sampler
+from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
 
 
 def choose_device(asked: str, threads: int | None) -> str:
@@ -45,22 +48,33 @@ class Course:
     def run(self, recipes: Sequence[Recipe], start: Path | None) -> None:
         out, detection = self.out, [recipe for recipe in recipes if recipe.network in DETECTION_NETWORKS]
         for recipe in detection:  # before the minutes that reading the clips takes
-            if (out / f"{recipe.network}.safetensors").exists() and not (out / f"{recipe.network}.checkpoint").exists():
+            held = out / f"{recipe.network}.safetensors"
+            borrowed = recipe.start and held.exists() and checksum([held]) == checksum([Path(recipe.start)])
+            if held.exists() and not borrowed and not held.with_suffix(".checkpoint").exists():
                 raise InputError(f"{out}: already holds {recipe.network} weights; choose another folder")
             if recipe.start:
                 zoo.load(recipe.network, Path(recipe.start))
-        out.mkdir(parents=True, exist_ok=True)
-        for name in set(NETWORKS) - {recipe.network for recipe in recipes}:
-            file = f"{name}.safetensors"
-            if start and (start / file).exists() and not (out / file).exists():
-                shutil.copy(start / file, out)
+        self.borrow(start, set(NETWORKS) - {recipe.network for recipe in recipes})
         if detection:
             corpus = gather(self.clips, self.scenes, self.cache, recipes[0].seed, self.progress)
             for recipe in detection:
                 Trainer(recipe, corpus, out, self.device).run(self.progress, self._data())
-        for recipe in recipes:
-            if recipe.network == "eadw":
-                self._eadw(recipe)
+        for recipe in recipes[len(detection) :]:
+            path = out / f"{recipe.network}.safetensors"
+            made_from = {
+                "detectors": detectors_in(out),
+                "data": self._data(),
+                "recipe": repr(replace(recipe, start=None)),
+            }
+            if not (path.exists() and made_from.items() <= zoo.notes(path).items()):
+                network, preset = self._eadw(recipe) if recipe.network == "eadw" else self._csaff(recipe)
+                zoo.save(network, preset, path, **made_from)
+
+    def borrow(self, start: Path | None, names: Iterable[str]) -> None:
+        self.out.mkdir(parents=True, exist_ok=True)
+        for file in (f"{name}.safetensors" for name in names):
+            if start and (start / file).exists() and not (self.out / file).exists():
+                shutil.copy(start / file, self.out)
 
     def _data(self) -> str:
         return hashlib.sha256(repr([self.scenes, *((c.name, c.sensor) for c in self.clips)]).encode()).hexdigest()
@@ -72,17 +86,24 @@ class Course:
             list(export_set(self.out, folder, True, DETECTION_NETWORKS))
         return folder
 
-    def _is_current(self, path: Path, made_from: dict[str, str]) -> bool:
-        return path.exists() and made_from.items() <= zoo.notes(path).items()
+    def examples(self) -> Examples:
+        return gather_examples(self.detectors(), self.clips, self.scenes, self.cache, self.progress)
 
-    def _eadw(self, recipe: Recipe) -> None:
-        path = self.out / "eadw.safetensors"
-        made_from = {
-            "detectors": detectors_in(self.out),
-            "data": self._data(),
-            "recipe": repr(replace(recipe, start=None)),
-        }
-        if not self._is_current(path, made_from):
-            examples = gather_examples(self.detectors(), self.clips, self.scenes, self.cache, self.progress)
-            network = train_eadw(examples, recipe.preset, recipe.seed, steps=min(recipe.steps, EADW_STEPS))
-            zoo.save(network, recipe.preset, path, **made_from)
+    def films(self) -> list[Film]:
+        scripts = list(map(training_script, range(self.scenes)))
+        return gather_films(self.detectors(), self.clips, scripts, self.cache, self.progress)
+
+    def _eadw(self, recipe: Recipe) -> tuple[nn.Module, Preset]:
+        steps = min(recipe.steps, eadw.STEPS)
+        return eadw.train_eadw(self.examples(), recipe.preset, recipe.seed, steps=steps), recipe.preset
+
+    def _csaff(self, recipe: Recipe) -> tuple[nn.Module, Preset]:
+        torch.manual_seed(recipe.seed)
+        network, preset = (
+            zoo.load("csaff", Path(recipe.start)) if recipe.start else (Csaff(recipe.preset, True), recipe.preset)
+        )
+        assert isinstance(network, Csaff)
+        recipe = replace(recipe, steps=min(recipe.steps, csaff.STEPS))
+        curve = csaff.train_csaff(network, Sampler(self.films()).batch, recipe, self.device, self.progress)
+        plot_curve(curve, self.out / "csaff.png")
+        return network, preset

@@ -152,11 +152,14 @@ class CropMaker:
             change = rng.normal(0, 0.04), rng.normal(0, 4)
             for rows, part in ((strip[side : 2 * side], 0.4), (strip[2 * side :], 1)):
                 rows += rows * float(change[0] * part) + float(change[1] * part)
-        if (draw := rng.random()) < 0.2:
-            soft = cv2.GaussianBlur(strip, (5, 5), rng.uniform(0.5, 0.9))
-            strip = soft if draw < 0.1 else cv2.addWeighted(strip, 1.8, soft, -0.8, 0)
-        elif draw < 0.25:  # the mount jerks sideways
-            strip[:side] = cv2.blur(strip[:side], (int(rng.choice([3, 5, 9])), 1))
+        if (draw := rng.random()) < 0.1:
+            strip = cv2.GaussianBlur(strip, (5, 5), rng.uniform(0.5, 0.9))
+        elif draw < 0.3:  # detail enhancement, which rings every edge with a halo
+            gain = rng.uniform(0.5, 1.8)
+            strip = cv2.addWeighted(strip, 1 + gain, cv2.blur(strip, (int(rng.choice([3, 5, 9])),) * 2), -gain, 0)
+        if rng.random() < 0.07:  # the mount jerks, mostly sideways
+            smear = int(rng.choice([3, 5, 9]))
+            strip[:side] = cv2.blur(strip[:side], (smear, 1) if rng.random() < 0.7 else (1, smear))
         if rng.random() < 0.45:
             y, x = rng.integers(1024 - 3 * side, size=2)
             strip += self._noise[y : y + len(strip), x : x + side] * log_uniform(

@@ -11,8 +11,8 @@ from lss_uav_perception.fusion.eadw import CONTEXT, Looks, Weighing, network_inp
 from lss_uav_perception.fusion.evidence import MISS_PROBABILITY
 from lss_uav_perception.fusion.masses import camera_mass, fused_mass, resolve
 from lss_uav_perception.networks.eadw import EadwNetwork
-from lss_uav_perception.records import Preset
-from lss_uav_perception.training.examples import CLUTTER, Examples
+from lss_uav_perception.records import CLUTTER, Preset
+from lss_uav_perception.training.examples import Examples
 
 STEPS, BATCH, RATE = 2500, 512, 5e-3
 CONTEXT_NOISE = 0.07  # a scene has one context, by which it could otherwise be recognised

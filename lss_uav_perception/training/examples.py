@@ -19,7 +19,17 @@ from lss_uav_perception.fusion.evidence import calibrated
 from lss_uav_perception.fusion.stage import picked
 from lss_uav_perception.io.sources import open_source
 from lss_uav_perception.pipeline import Pipeline
-from lss_uav_perception.records import CLASSES, SENSORS, Array, Condition, Conditions, Frame, Observation, Sensor
+from lss_uav_perception.records import (
+    CLASSES,
+    CLUTTER,
+    SENSORS,
+    Array,
+    Condition,
+    Conditions,
+    Frame,
+    Observation,
+    Sensor,
+)
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.settings import Settings
@@ -27,9 +37,8 @@ from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.degrading import Degrader
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.simulation.scenery import WEATHER, instrument_readings
-from lss_uav_perception.training.cache import cached_table
+from lss_uav_perception.training.cache import cached_tables, detector_for
 
-CLUTTER = len(CLASSES)  # in place of a class
 EXCERPT_FRAMES = 45
 PSEUDO_PAIRS = 600  # from each pair of excerpts
 
@@ -56,7 +65,10 @@ def training_script(index: int) -> Script:
 
 def _simulated(settings: Settings, index: int) -> Examples | None:
     scene = Scene(training_script(index))
-    pipeline, parts = Pipeline(settings.changed(scene.rig(instruments=index % 12 < 6))), []
+    pipeline, parts = (
+        Pipeline(settings.changed(scene.rig(instruments=index % 12 < 6) | {"classifier.enabled": False})),
+        [],
+    )
     for frame, truth in scene.moments():
         pipeline.step([frame])
         if pipeline.fusion.newest is not None:
@@ -92,10 +104,13 @@ def _side(rng: Generator, frames: list[tuple[Observation, Labels]], flying: Arra
     return picked(calibrated(seen, False), rows), rows >= 0, picked(seen.features, rows)
 
 
-def _degraded(detectors: dict[Sensor, Detector], clips: dict[Sensor, list[Clip]], index: int) -> Examples:
+def _degraded(settings: Settings, clips: dict[Sensor, list[Clip]], index: int) -> Examples:
     """Real pairs are scarce, so two unrelated clips stand in for one: targets are paired with targets at random."""
     rng, condition = np.random.default_rng([1, index]), list(WEATHER)[index % len(WEATHER)]
-    films = [list(_excerpt(rng, detectors[s], clips[s][rng.integers(len(clips[s]))], condition)) for s in SENSORS]
+    films = [
+        list(_excerpt(rng, detector_for(s, settings), clips[s][rng.integers(len(clips[s]))], condition))
+        for s in SENSORS
+    ]
     flying, lone = rng.random(PSEUDO_PAIRS) < 0.5, rng.choice(3, PSEUDO_PAIRS, p=(0.45, 0.45, 0.1))
     sides = [_side(rng, film, flying, ~flying & (lone == camera)) for camera, film in enumerate(films)]
     visible, infrared = (film[-1][0].view for film in films)
@@ -118,12 +133,12 @@ def _degraded(detectors: dict[Sensor, Detector], clips: dict[Sensor, list[Clip]]
 def gather_examples(models: Path, clips: Sequence[Clip], scenes: int, cache: Path, progress: Progress) -> Examples:
     """From `scenes` simulated pairs, and as many of degraded real clips if there are some of each band."""
     settings = Settings(models=str(models))
-    key = f"eadw {WeightSet.open(settings.models).version}"
+    key = f"eadw {WeightSet.open(settings).detectors_version}"
     makers = {f"{key} {training_script(index)}": partial(_simulated, settings, index) for index in range(scenes)}
     usable = [clip for clip in clips if clip.complete and clip.is_video]
     by_band = {sensor: [clip for clip in usable if clip.sensor == sensor] for sensor in SENSORS}
     if all(by_band.values()):
-        detectors, names = {sensor: Detector(sensor, settings) for sensor in SENSORS}, [clip.name for clip in usable]
-        makers |= {f"{key} {names} {index}": partial(_degraded, detectors, by_band, index) for index in range(scenes)}
-    tracked = progress.track(makers.items(), description="Running the detectors on pairs")
-    return Examples.concatenate([part for name, make in tracked if (part := cached_table(cache, name, Examples, make))])
+        names = [clip.name for clip in usable]
+        makers |= {f"{key} {names} {index}": partial(_degraded, settings, by_band, index) for index in range(scenes)}
+    parts = cached_tables(cache, makers, Examples, progress, "Running the detectors on pairs")
+    return Examples.concatenate([part for part in parts if part])

@@ -5,8 +5,7 @@ import logging
 import shutil
 import tempfile
 import warnings
-import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -22,9 +21,10 @@ from lss_uav_perception.detection.maps import CONFIDENCE
 from lss_uav_perception.fusion.eadw import CONTEXT
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.networks.eadw import EadwNetwork
-from lss_uav_perception.records import NETWORKS, SENSORS, Array, InputError, NetworkName
+from lss_uav_perception.recognition.trail import FEATURES, POINTS, STACK_CHIPS
+from lss_uav_perception.records import CHIP_PX, NETWORKS, SENSORS, Array, InputError, NetworkName
 from lss_uav_perception.runtime.cpu import CpuNetwork
-from lss_uav_perception.runtime.weights import FORMAT, MANIFEST, shipped_folder
+from lss_uav_perception.runtime.weights import FORMAT, MANIFEST, checksum, shipped_folder
 from lss_uav_perception.sensing.history import SIZE_MULTIPLE, History
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.simulation.actors import Cast
@@ -49,25 +49,25 @@ def _samples() -> tuple[Array, Array]:
     return np.stack(stacks), np.concatenate(cuts)
 
 
-def to_onnx(network: nn.Module, path: Path, example: Array) -> None:
+def to_onnx(network: nn.Module, path: Path, examples: Sequence[Array]) -> None:
     """With any batch, and for an image any height and width that are multiples of 16."""
     shape: dict[int, Any] = {0: torch.export.Dim("batch", min=1, max=4096)}
-    if example.ndim == 4:
-        example = np.zeros((2, 4 * SIZE_MULTIPLE, 6 * SIZE_MULTIPLE, 3), np.uint8)
+    if examples[0].shape[3:] == (3,):
+        examples = [np.zeros((2, 4 * SIZE_MULTIPLE, 6 * SIZE_MULTIPLE, 3), np.uint8)]
         shape |= {
             axis: SIZE_MULTIPLE * torch.export.Dim(name, min=1, max=512) for axis, name in ((1, "rows"), (2, "columns"))
         }
-    inputs = (torch.from_numpy(example),)
-    names = ["map", "features"][: len(network(*inputs))]
+    inputs = tuple(map(torch.from_numpy, examples))
+    names = [f"output{index}" for index in range(len(network(*inputs)))]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         program = torch.onnx.export(
             network,
             inputs,
-            input_names=["stack"],
+            input_names=[f"input{index}" for index in range(len(inputs))],
             output_names=names,
-            dynamic_shapes=(shape,),
+            dynamic_shapes=(shape,) * len(inputs),
             opset_version=18,
             verbose=False,
         )
@@ -80,10 +80,10 @@ def to_onnx(network: nn.Module, path: Path, example: Array) -> None:
     onnx.save(model, path)
 
 
-def _float_error(network: nn.Module, path: Path, stacks: Array) -> float:
+def _float_error(network: nn.Module, path: Path, inputs: Sequence[Array]) -> float:
     with torch.no_grad():
-        wanted = [output.numpy() for output in network(torch.from_numpy(stacks))]
-    got = CpuNetwork(path, cv2.getNumberOfCPUs(), exact=True)(stacks)
+        wanted = [output.numpy() for output in network(*map(torch.from_numpy, inputs))]
+    got = CpuNetwork(path, cv2.getNumberOfCPUs(), exact=True)(*inputs)
     return float(np.max([np.abs(a - b).max() / max(np.abs(a).max(), 1) for a, b in zip(wanted, got, strict=True)]))
 
 
@@ -97,11 +97,16 @@ def _int8_error(exact: Path, quantised: Path, stacks: Array) -> float:
 def _export(name: NetworkName, weights: Path, folder: Path) -> str:
     network, preset = zoo.load(name, weights)
     path = folder / f"{name}.onnx"
+    rng = np.random.default_rng(0)
+    checks: list[list[Array]]
     if isinstance(network, EadwNetwork):
-        checks = [np.random.default_rng(0).random((8, CONTEXT + 4 + sum(network.widths)), np.float32)]
+        checks = [[rng.random((8, CONTEXT + 4 + sum(network.widths)), np.float32)]]
+    elif name == "csaff":
+        chips = rng.integers(256, size=(4, STACK_CHIPS, CHIP_PX, CHIP_PX), dtype=np.uint8)
+        checks = [[chips, rng.random((4, POINTS, FEATURES), np.float32)]]
     else:
         frames, cuts = _samples()
-        checks = [frames[:1], cuts]
+        checks = [[frames[:1]], [cuts]]
     to_onnx(network, path, checks[0])
     error = np.max([_float_error(network, path, inputs) for inputs in checks])
     if not error <= FLOAT_TOLERANCE:
@@ -123,10 +128,6 @@ def source_of(name: NetworkName, weights: Path) -> Path:
     """The network as trained in the folder `weights`, or else the shipped one."""
     path = weights / f"{name}.safetensors"
     return path if path.exists() else shipped_folder() / path.name
-
-
-def checksum(paths: Iterable[Path]) -> str:
-    return f"{zlib.crc32(b''.join(path.read_bytes() for path in paths)):08x}"
 
 
 def detectors_in(weights: Path) -> str:

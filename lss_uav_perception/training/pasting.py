@@ -46,7 +46,7 @@ def _least_contrast(size: float, busy: float, speed_px: float, shapely: bool) ->
     """
     if speed_px > 0.3 + size / 25:
         return 5 + 4 * busy + 18 / size + size / 3
-    return 16 + (7 if shapely else 20) * busy + 18 / size + size / 2
+    return 16 + (5 if shapely else 20) * busy + 18 / size + size / 2
 
 
 def paste_target(
@@ -61,7 +61,7 @@ def paste_target(
     size = max(box[2], box[3])
     mean, busy = _surroundings(planes[0], centre, 12 + size / 2)
     speed_px = 0 if still else _speed_px(rng, prop.label)
-    floor = _least_contrast(size, busy, speed_px, isinstance(prop, Model) and size > 16)
+    floor = _least_contrast(size, busy, speed_px, size > 14 and prop.label == CLASSES.index("drone"))
     sign = 1 if rng.random() < (0.9 if thermal else 0.3) else -1
     room = 255 - mean if sign > 0 else mean
     if room < floor * 1.3:
@@ -72,12 +72,15 @@ def paste_target(
     # Visible targets have light and dark paint, and some are lighter than the sky above, darker below.
     uneven = rng.uniform(0.3, 1) if thermal else rng.uniform(0, 1.5) if sign < 0 else rng.uniform(0, 1.3)
     gain, path = None, _path(rng, centre, speed_px)
+    halo = rng.uniform(0.6, 1.6) if thermal and size > 9 and rng.random() < 0.2 else 0
     for plane, position, layer in zip(planes, path, layers, strict=True):
         cover, contrast = None, layer
         if layer.ndim == 3:
             cover, shade, heat = cv2.split(layer)
             bright = heat if thermal else shade if sign > 0 else cover - shade
             contrast = cover + float(uneven) * (bright - cover)
+        if halo:  # thermal cameras enhance detail where there is most contrast
+            contrast = contrast + float(halo) * (contrast - cv2.blur(contrast, (5, 5), borderType=cv2.BORDER_CONSTANT))
         if gain is None:
             low, high = cv2.minMaxLoc(contrast)[:2]
             gain = float(peak / (high if high > -low else low))

@@ -136,14 +136,14 @@ class Trainer:
 
     def _publish(self, curve: list[dict[str, float]]) -> None:
         zoo.save(self.network, self._preset, self._out / f"{self._recipe.network}.safetensors")
-        _plot(curve, self._out / f"{self._recipe.network}.png")
+        plot_curve(curve, self._out / f"{self._recipe.network}.png")
 
 
-def _plot(curve: list[dict[str, float]], path: Path) -> None:
+def plot_curve(curve: list[dict[str, float]], path: Path) -> None:
     figure = Figure(figsize=(7, 4), layout="constrained")
     axes = figure.subplots()
     for term in sorted(curve[0].keys() - {"step"}):
         axes.plot([point["step"] for point in curve], [point[term] for point in curve], label=term)
-    axes.set(xlabel="step", ylabel="loss per crop", yscale="log", title=path.stem)
+    axes.set(xlabel="step", ylabel="loss", yscale="log", title=path.stem)
     axes.legend()
     figure.savefig(path)

@@ -6,7 +6,15 @@ from setuptools import find_packages, setup
 
 NAME = "lss_uav_perception"
 EVALUATE = ["trackeval>=1.3", "pycocotools>=2.0.7", "mat-io>=0.7", "matplotlib>=3.5"]
-TRAIN = ["torch>=2.9", "timm>=1.0.15", "onnx>=1.17", "onnxscript>=0.5", "safetensors>=0.4", *EVALUATE]
+TRAIN = [
+    "torch>=2.9",
+    "timm>=1.0.15",
+    "onnx>=1.17",
+    "onnxscript>=0.5",
+    "safetensors>=0.4",
+    "scikit-learn>=1.3",
+    *EVALUATE,
+]
 
 setup(
     name=NAME,

@@ -14,6 +14,7 @@ from lss_uav_perception.records import (
     NS_PER_S,
     SENSORS,
     Array,
+    Assessment,
     Conditions,
     Frame,
     InputError,
@@ -33,6 +34,7 @@ class Step(NamedTuple):
 
     observation: Observation
     conditions: Conditions | None  # if this frame renewed them
+    assessment: Assessment
     tracking: Tracking
     tracks: list[Track]
 
@@ -89,7 +91,7 @@ class Pipeline:
         tracking = self._classifier.process(tracking)
         tracks = tracks_of(tracking, self.settings)
         self._stopwatch.lap("classifier")
-        return Step(observation, conditions, tracking, tracks)
+        return Step(observation, conditions, assessment, tracking, tracks)
 
     def restart(self) -> None:
         """Begin on unrelated video, keeping the loaded networks. Track ids go on counting."""

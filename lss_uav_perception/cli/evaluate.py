@@ -25,7 +25,7 @@ from lss_uav_perception.records import InputError
 def _table(groups: dict[str, dict[str, Any]]) -> Table:
     table = Table("measure", *groups, box=None)
     for name in dict.fromkeys(
-        name for scores in groups.values() for name in scores if name not in ("by_size", "clips")
+        name for scores in groups.values() for name in scores if name not in ("by_size", "by_age", "clips")
     ):
         values = [scores.get(name) for scores in groups.values()]
         table.add_row(name, *("-" if v is None else f"{v:.3f}" if isinstance(v, float) else str(v) for v in values))

@@ -5,11 +5,11 @@ import sys
 
 from typer import Typer
 
-from lss_uav_perception.cli import benchmark, evaluate, run, simulate, train
+from lss_uav_perception.cli import benchmark, evaluate, experiment, run, simulate, train
 from lss_uav_perception.cli.terminal import errors
 from lss_uav_perception.records import InputError
 
-EXTRAS = dict.fromkeys(("torch", "timm", "onnx", "onnxscript", "safetensors"), "train")
+EXTRAS = dict.fromkeys(("torch", "timm", "onnx", "onnxscript", "safetensors", "sklearn"), "train")
 EXTRAS |= dict.fromkeys(("trackeval", "pycocotools", "matio", "matplotlib"), "evaluate")
 
 app = Typer(
@@ -26,6 +26,7 @@ for command in (
     benchmark.benchmark,
     train.train,
     train.export,
+    experiment.experiment,
 ):
     app.command()(command)
 

@@ -8,6 +8,9 @@ from typer import Argument, Option
 from lss_uav_perception.cli.terminal import DataOption, Overwrite, SensorOption, console, progress_bar
 from lss_uav_perception.records import NETWORKS, InputError, Preset
 
+ThreadsOption = Annotated[int | None, Option(min=1, help="CPU threads. Default: one per core.")]
+CacheOption = Annotated[Path | None, Option(help="Folder for decoded frames and tracks. Default: OUT/cache.")]
+
 
 def train(
     data: DataOption,
@@ -25,8 +28,9 @@ def train(
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add; each brings 30 new airframes.")] = 100,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option()] = "auto",
-    threads: Annotated[int | None, Option(min=1, help="CPU threads. Default: one per core.")] = None,
-    cache: Annotated[Path | None, Option(help="Folder for decoded frames. Default: OUT/cache.")] = None,
+    threads: ThreadsOption = None,
+    cache: CacheOption = None,
+    joint: Annotated[bool, Option("--joint", help="Fine-tune the detectors and EADW of --start together.")] = False,
 ) -> None:
     """Train a set of weights on labelled clips and simulated targets."""
     from lss_uav_perception.datasets.catalogue import find_clips
@@ -35,6 +39,8 @@ def train(
 
     if unknown := set(network or ()) - set(NETWORKS):
         raise InputError(f"--network {unknown.pop()}: is none of {', '.join(NETWORKS)}")
+    if joint and not start:
+        raise InputError("--joint needs --start: the weights to fine-tune")
     recipes = [
         Recipe(name, preset, steps, batch, rate, seed, str(start / f"{name}.safetensors") if start else None)
         for name in NETWORKS
@@ -42,7 +48,11 @@ def train(
     ]
     clips = find_clips(data, split or (["train"] if (data / "splits.csv").exists() else []), sensor)
     with progress_bar() as progress:
-        Course(clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress).run(recipes, start)
+        course = Course(clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress)
+        if joint and start:
+            course.jointly(recipes[0], start)
+        else:
+            course.run(recipes, start)
     console.print(f"Weights and curves are in {out}. Next: lss-uav export {out}")
 
 

@@ -10,10 +10,12 @@ from scipy.special import gammaincinv
 
 from lss_uav_perception.evaluation.hits import Outcome, match
 from lss_uav_perception.records import CLASSES, Array
+from lss_uav_perception.tracking.watch import EVENT_AFTER_S
 
 DRONE, BIRD = CLASSES.index("drone"), CLASSES.index("bird")
 MATURE_FRAMES = 30
 SIZE_BANDS_PX = (0, 12, 20, 32, 64, np.inf)
+AGE_BANDS_S = (0, 0.25, 0.5, 1, 2, 4, np.inf)
 
 
 @dataclass
@@ -50,19 +52,22 @@ def tally(outcome: Outcome) -> Tally:
     counts["false_alarms"] = len(np.setdiff1d(drones.reports.frames, with_drone))
 
     _, first_rows, owners = np.unique(reports.ids, return_index=True, return_inverse=True)
-    mature = (reports.frames - reports.frames[first_rows][owners])[hitting] >= MATURE_FRAMES
+    ages = (reports.frames - reports.frames[first_rows][owners])[hitting]
+    mature, age_bands = ages >= MATURE_FRAMES, np.digitize(ages / outcome.fps, AGE_BANDS_S) - 1
     right = labels.classes[hit] == reports.classes[hitting]
     for index in (DRONE, BIRD):
         of_class = labels.classes[hit] == index
         counts[f"hits {index}"], counts[f"mature {index}"] = int(of_class.sum()), int((of_class & mature).sum())
         counts[f"mature right {index}"] = int((of_class & mature & right).sum())
     bands = np.digitize(labels.boxes[:, 2:].max(1), SIZE_BANDS_PX) - 1
-    for name, rows in (("band", bands), ("band hits", bands[hit]), ("band right", bands[hit][right])):
+    by_size = ("band", bands), ("band hits", bands[hit]), ("band right", bands[hit][right])
+    for name, rows in (*by_size, ("age", age_bands), ("age right", age_bands[right])):
         counts.update(f"{name} {band}" for band in rows)
 
     if outcome.frames == 1:
         return Tally(counts)
-    counts["false_tracks"] = 0 if len(with_drone) else len(np.unique(drones.reports.ids))
+    false_s = np.unique(drones.reports.ids, return_counts=True)[1] / outcome.fps * (not len(with_drone))
+    counts["false_tracks"], counts["false_events"] = int((false_s > 0).sum()), int((false_s > EVENT_AFTER_S).sum())
     drone_free_s = 0 if len(with_drone) else outcome.frames / outcome.fps
     return Tally(counts, _delays_s(outcome, hit), _delays_s(drones, drone_hit), drone_free_s)
 
@@ -91,8 +96,9 @@ def pooled(tallies: Sequence[Tally]) -> dict[str, Any]:
         "drone_vs_bird": None if None in recalls else sum(r or 0 for r in recalls) / 2,
         "drone_free_hours": hours,
         "false_drone_tracks_per_hour": _ratio(n["false_tracks"], hours),
+        "false_drone_events_per_hour": _ratio(n["false_events"], hours),
         # The one-sided 95% bound on the rate of a Poisson process.
-        "false_drone_tracks_per_hour_bound": _ratio(float(gammaincinv(n["false_tracks"] + 1, 0.95)), hours),
+        "false_drone_events_per_hour_bound": _ratio(float(gammaincinv(n["false_events"] + 1, 0.95)), hours),
         "time_to_first_report_s": _median([delay for t in tallies for delay in t.first_report_s]),
         "time_to_drone_label_s": _median([delay for t in tallies for delay in t.drone_label_s]),
         "by_size": {
@@ -103,5 +109,13 @@ def pooled(tallies: Sequence[Tally]) -> dict[str, Any]:
             }
             for band, low in enumerate(SIZE_BANDS_PX[:-1])
             if n[f"band {band}"]
+        },
+        "by_age": {
+            f"{low} to {AGE_BANDS_S[band + 1]} s": {
+                "hits": n[f"age {band}"],
+                "label_right": n[f"age right {band}"] / n[f"age {band}"],
+            }
+            for band, low in enumerate(AGE_BANDS_S[:-1])
+            if n[f"age {band}"]
         },
     }

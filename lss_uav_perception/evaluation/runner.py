@@ -4,14 +4,14 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
-from lss_uav_perception.datasets.clips import Clip
+from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.evaluation import measures, standard
 from lss_uav_perception.evaluation.hits import Outcome, Reports, with_identities
 from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.io.playback import play
 from lss_uav_perception.io.sources import DEFAULT_FPS, open_source
 from lss_uav_perception.pipeline import Pipeline
-from lss_uav_perception.records import InputError, Track
+from lss_uav_perception.records import Frame, InputError, Track
 from lss_uav_perception.settings import Settings
 
 SPARE_LABELLED_FRAMES = 5  # published label files often run a frame or two past their video
@@ -19,9 +19,20 @@ SPARE_LABELLED_FRAMES = 5  # published label files often run a frame or two past
 _pipeline = cache(Pipeline)
 
 
+def pipeline_for(settings: Settings) -> Pipeline:
+    """As good as new. Each process keeps its own, since loading one takes longer than a clip does."""
+    _pipeline(settings).restart()
+    return _pipeline(settings)
+
+
+def labelled_frames(clip: Clip) -> Iterator[tuple[Frame, Labels]]:
+    labels = clip.read_labels()
+    for picture in open_source(clip.path, DEFAULT_FPS).read():
+        yield Frame(clip.sensor, picture.stamp_ns, picture.image), labels.take(labels.frames == picture.index)
+
+
 def track_clip(settings: Settings, clip: Clip) -> Outcome:
-    labels, source, pipeline = clip.read_labels(), open_source(clip.path, DEFAULT_FPS), _pipeline(settings)
-    pipeline.restart()
+    labels, source, pipeline = clip.read_labels(), open_source(clip.path, DEFAULT_FPS), pipeline_for(settings)
     tracks: list[tuple[int, Track]] = []
     frames = 0
     for frames, (result,) in enumerate(play(pipeline, {clip.sensor: source}), 1):

@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from lss_uav_perception.records import Array
 from lss_uav_perception.simulation import flight, sprites
-from lss_uav_perception.simulation.airframes import KINDS, Airframe
+from lss_uav_perception.simulation.airframes import KINDS, Airframe, multirotor
 
 DEPTH_TO_HEIGHT = 0.25  # how much flying away from an upturned camera lowers a target in the image
 
@@ -23,6 +23,7 @@ class Cast:
     span_px: tuple[float, float] = (4.0, 60.0)
     passing_birds: int = 0  # that fly by on their own, in no flock
     flocks: int = 1  # into which the birds are divided, and the bionic drones too
+    rotors: int = 0  # of every multirotor; 0 for a mix of 3, 4, 6 and 8
 
 
 @dataclass
@@ -73,7 +74,8 @@ def cast_actors(rng: Generator, cast: Cast, sky: Array, seconds: float) -> list[
         paint = (dark, dark + rng.uniform(10, 60) if rng.random() < 0.7 else rng.uniform(200, 255))
         yaw, elevation, heat = rng.uniform((0, 0.1, 70), (2 * np.pi, 0.6, 200))
         lit = kind != "bird" and rng.random() < 0.5
-        actors.append(Actor(kind, KINDS[kind].build(rng), path + (x, 0, -y), span_px, yaw, elevation, paint, heat, lit))
+        airframe = multirotor(rng, cast.rotors) if kind == "multirotor" else KINDS[kind].build(rng)
+        actors.append(Actor(kind, airframe, path + (x, 0, -y), span_px, yaw, elevation, paint, heat, lit))
 
     for _ in range(cast.multirotors):
         size, reach = span(), np.array([0.25 * sky[2], 0.2 * sky[3], 0.2 * sky[3]])

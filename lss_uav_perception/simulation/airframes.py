@@ -45,9 +45,9 @@ def _blades(hub: Array, radius: float, angle: float, opacity: float) -> Part:
     return _part([hub - tip, hub + tip], 0.008, 0.1, 0.35, opacity)
 
 
-def multirotor(rng: Generator) -> Airframe:
+def multirotor(rng: Generator, rotors: int = 0) -> Airframe:
     u = rng.uniform
-    count = rng.choice([3, 4, 4, 4, 4, 4, 4, 6, 6, 8])
+    count = rotors or rng.choice([3, 4, 4, 4, 4, 4, 4, 6, 6, 8])
     rotor, body, length, paint = u(0.13, 0.22) * (4 / count) ** 0.5, u(0.04, 0.1), u(0.02, 0.2), u(0.3, 1)
     lift, arm, arm_heat, motor_heat = u(-0.03, 0.09), u(0.01, 0.03), u(0.25, 0.8), u(0.6, 1)
     angles = (np.arange(count) + rng.choice([0.5, 0.5, 0.5, 0])) * 2 * np.pi / count

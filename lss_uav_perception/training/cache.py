@@ -12,9 +12,9 @@ from rich.progress import Progress
 
 from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.detection.detector import Detector
+from lss_uav_perception.evaluation.runner import labelled_frames
 from lss_uav_perception.evaluation.workers import in_parallel
-from lss_uav_perception.io.sources import open_source
-from lss_uav_perception.records import NS_PER_S, Array, Sensor, Table, TableT
+from lss_uav_perception.records import NS_PER_S, Array, Frame, Sensor, Table, TableT
 from lss_uav_perception.sensing.history import LAGS_S, History, aligned
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.training.tighten import tighten
@@ -23,7 +23,7 @@ STEP_S = LAGS_S[0]  # only frames this far apart are kept
 LONG_LAG_STEPS = round(LAGS_S[1] / STEP_S)
 LABELLED, TIGHTENED, LOOSE = range(3)  # how far a box can be trusted
 
-LabelledFrame = tuple[int, Array, Labels]  # stamp, image, labels
+LabelledFrame = tuple[Frame, Labels]
 
 
 @dataclass
@@ -60,8 +60,8 @@ def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
     history, scaler = History(), LumaScaler()
     frames: list[Array] = []
     shifts, scenes, targets, due_ns = [], [], [], -np.inf
-    for stamp_ns, image, labels in source:
-        luma = scaler(image)
+    for frame, labels in source:
+        luma, stamp_ns = scaler(frame.image), frame.stamp_ns
         history.push(luma, stamp_ns, labels.boxes)
         if stamp_ns < due_ns or (frames and luma.shape != frames[0].shape):
             continue
@@ -127,9 +127,9 @@ def clip_key(clip: Clip) -> str:
 
 
 def reel_of(clip: Clip, folder: Path) -> Reel:
-    def source() -> Iterator[LabelledFrame]:
-        labels = clip.read_labels()
-        for picture in open_source(clip.path).read():
-            yield picture.stamp_ns, picture.image, labels.take(labels.frames == picture.index)
-
-    return Reel(clip.group, clip.sensor, clip.complete, *cached(folder, clip_key(clip), source, clip.loose))
+    return Reel(
+        clip.group,
+        clip.sensor,
+        clip.complete,
+        *cached(folder, clip_key(clip), lambda: labelled_frames(clip), clip.loose),
+    )

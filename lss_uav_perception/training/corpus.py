@@ -44,7 +44,7 @@ def labelled_rows(reels: Sequence[Reel]) -> tuple[Array, Array]:
 
 
 def _empty_scene(script: Script, sensor: Sensor) -> Iterator[LabelledFrame]:
-    return ((frame.stamp_ns, frame.image, labels) for frame, labels in Scene(script).film(sensor))
+    return Scene(script).film(sensor)
 
 
 def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress: Progress) -> Corpus:

@@ -21,6 +21,7 @@ from lss_uav_perception.training.corpus import gather
 from lss_uav_perception.training.examples import Examples, gather_examples
 from lss_uav_perception.training.export import detectors_in, export_set, source_of
 from lss_uav_perception.training.glimpses import Film, gather_films, training_script
+from lss_uav_perception.training.joint import fine_tune
 from lss_uav_perception.training.samples import Sampler
 from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
 
@@ -44,6 +45,7 @@ class Course:
     cache: Path
     device: str
     progress: Progress
+    exported: Path | None = None  # a set whose detectors to build on, in place of those in `out`
 
     def run(self, recipes: Sequence[Recipe], start: Path | None) -> None:
         out, detection = self.out, [recipe for recipe in recipes if recipe.network in DETECTION_NETWORKS]
@@ -70,6 +72,13 @@ class Course:
                 network, preset = self._eadw(recipe) if recipe.network == "eadw" else self._csaff(recipe)
                 zoo.save(network, preset, path, **made_from)
 
+    def jointly(self, recipe: Recipe, start: Path) -> None:
+        if any(self.out.glob("*.safetensors")):
+            raise InputError(f"{self.out}: already holds weights; choose another folder")
+        self.borrow(start, NETWORKS)
+        corpus = gather(self.clips, self.scenes, self.cache, recipe.seed, self.progress)
+        fine_tune(start, self.out, corpus, self.examples(), recipe, self.progress)
+
     def borrow(self, start: Path | None, names: Iterable[str]) -> None:
         self.out.mkdir(parents=True, exist_ok=True)
         for file in (f"{name}.safetensors" for name in names):
@@ -81,6 +90,8 @@ class Course:
 
     def detectors(self) -> Path:
         """The scout and the detectors as they now are, exported."""
+        if self.exported:
+            return self.exported
         folder = self.cache / f"detectors-{checksum(source_of(name, self.out) for name in DETECTION_NETWORKS)}"
         if not (folder / MANIFEST).exists():
             list(export_set(self.out, folder, True, DETECTION_NETWORKS))

@@ -11,8 +11,8 @@ from rich.progress import Progress
 from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.detection.detector import Detector
 from lss_uav_perception.evaluation.hits import hit_rows
+from lss_uav_perception.evaluation.runner import labelled_frames
 from lss_uav_perception.fusion.stage import Fusion
-from lss_uav_perception.io.sources import DEFAULT_FPS, open_source
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import CLUTTER, SENSORS, Array, Condition, Frame, Sensor, Table
 from lss_uav_perception.runtime.weights import WeightSet
@@ -85,9 +85,7 @@ def harvest(detector: Detector, frames: Iterable[tuple[Frame, Labels]], simulate
 
 
 def _of_clip(settings: Settings, clip: Clip) -> Glimpses | None:
-    labels, pictures = clip.read_labels(), open_source(clip.path, DEFAULT_FPS).read()
-    frames = ((Frame(clip.sensor, p.stamp_ns, p.image), labels.take(labels.frames == p.index)) for p in pictures)
-    return harvest(detector_for(clip.sensor, settings), frames, False)
+    return harvest(detector_for(clip.sensor, settings), labelled_frames(clip), False)
 
 
 def of_script(settings: Settings, script: Script, sensor: Sensor) -> Glimpses | None:

@@ -1,11 +1,21 @@
 """Muon for the convolutions and AdamW for the rest. Muon gets much further in the few steps a CPU affords."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
 
 
 def _as_matrix(weights: Tensor) -> Tensor:
     return weights.permute(0, 2, 3, 1).reshape(len(weights), -1)
+
+
+class _InFloat32(TorchFunctionMode):
+    """torch's Muon works in bfloat16, which most CPUs only emulate, at a tenth of the speed."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].clone() if func is Tensor.bfloat16 and args[0].is_cpu else func(*args, **kwargs or {})
 
 
 class Optimiser:
@@ -33,4 +43,5 @@ class Optimiser:
             matrix.grad = None if weights.grad is None else _as_matrix(weights.grad)
         for part in self.parts:
             part.param_groups[0]["lr"] = rate
-            part.step()
+            with _InFloat32():
+                part.step()

@@ -1,6 +1,7 @@
 """Batches for CSAFF: moments of tracks, as other cameras at other sites would have seen them."""
 
 from collections.abc import Sequence
+from itertools import starmap
 from typing import NamedTuple
 
 import cv2
@@ -70,9 +71,21 @@ def painted_out(chips: Array, besides: Array, span_px: float) -> Array:
     return chips * (1 - cover) + (besides - _level(besides) + _level(chips)) * cover
 
 
-def transplanted(chips: Array, background: Array, span_px: float) -> Array:
-    """The target's contrast, on another background."""
-    return (chips - _level(chips)) * _cover(span_px) + background
+def on_background(chips: Array, background: Array, span_px: float, most: float, gain: float = 1.0) -> Array:
+    """The target's contrast on another background, whose own is held to `most` of it so that it could be found."""
+    target, background = (chips - _level(chips)) * _cover(span_px), background - _level(background)
+    return target + background * float(min(most * np.abs(target).max() / (np.abs(background).max() + 1e-3), gain))
+
+
+def moments_of(films: Sequence[Film]) -> list[Moment]:
+    """One a second from each track of a labelled target."""
+    ends = [
+        (film.glimpses, track, row)
+        for film in films
+        for track in film.tracks()
+        for row in range(track.start + 29, track.stop, 30)
+    ]
+    return [moment for moment in starmap(Moment.at, ends) if 0 <= moment.label < CLUTTER]
 
 
 class Sampler:
@@ -118,16 +131,10 @@ class Sampler:
                 if draw < 0.03:  # with no motion either, nothing but the site is left, and it must tell nothing
                     wanted[index] = [1 / len(CLASSES)] * len(CLASSES) + [0]
             elif moment.label != CLUTTER and rng.random() < 0.5:
-                stack = self._on(rng, transplanted(stack, np.zeros(1, np.float32), span_px), stacks[index - 1][1])
+                stack = on_background(stack, stacks[index - 1][1], span_px, rng.uniform(0.1, 0.7), rng.uniform(0.5, 2))
             chips.append(self._recorded(rng, stack - _level(stack), span_px, far_px))
             sequences.append(_flown(rng, moment, far_px / span_px) * (0.03 <= draw < 0.88))
         return np.stack(chips).transpose(0, 3, 1, 2), np.stack(sequences), wanted * (1 - SMOOTHING) + SMOOTHING / 4
-
-    def _on(self, rng: Generator, target: Array, background: Array) -> Array:
-        """With the background no stronger than would still let the target be found."""
-        background = background - _level(background)
-        limit = rng.uniform(0.1, 0.7) * np.abs(target).max() / (np.abs(background).max() + 1e-3)
-        return target + background * float(min(limit, rng.uniform(0.5, 2)))
 
     def _recorded(self, rng: Generator, stack: Array, span_px: float, far_px: float) -> Array:
         """Turned, and seen by a camera in which the target is `far_px` across."""

@@ -24,8 +24,14 @@ from pydantic.fields import FieldInfo
 
 from lss_uav_perception.records import READINGS, InputError, Sensor
 
-Backend = Literal["auto", "cpu"]
-PATHS = ("models", "environment.log")
+Backend = Literal["auto", "cpu", "tensorrt", "torch"]
+PATHS = ("models", "environment.log", "recorder.folder")
+# The ends of the names of the settings that may change while a node runs.
+LIVE = (
+    *("scout_threshold", "min_confidence", "max_windows", "masks", "heading_deg", "tilt_deg"),
+    *("present_belief", "absent_plausibility", "confirm_evidence", "coast_s", "max_gap_s"),
+    *("reject_clutter", "min_label_score"),
+)
 
 
 class _Section(BaseModel):
@@ -46,6 +52,9 @@ class CameraSettings(_Section):
     whole_frame: bool = Field(
         default=False, description="Run the detector on whole frames, as the paper does, in place of scout and windows."
     )
+    masks: tuple[float, ...] | None = Field(
+        default=None, max_length=400, description="Boxes in which nothing is reported: [[x, y, w, h], ...] in pixels."
+    )
     fov_deg: float | None = Field(
         default=None, gt=0, lt=170, description="Horizontal field of view. With it, tracks get azimuth and elevation."
     )
@@ -61,6 +70,18 @@ class CameraSettings(_Section):
         description="[pan right, tilt up, roll clockwise] on the rig. With both lenses, it registers the cameras.",
     )
 
+    @field_validator("masks", mode="before")
+    @classmethod
+    def _boxes(cls, masks: Any) -> tuple[float, ...] | None:
+        """A ROS parameter cannot be a list of lists, so the numbers may also simply follow each other."""
+        try:
+            boxes = np.array(() if masks is None else masks, float)
+        except (TypeError, ValueError):
+            boxes = np.zeros(1)
+        if boxes.size % 4 or boxes.shape[1:] not in ((), (4,)) or not (boxes.reshape(-1, 4)[:, 2:] > 0).all():
+            raise ValueError("each mask is [x, y, w, h], with a width and a height above 0")
+        return tuple(boxes.ravel().tolist()) or None
+
     @model_validator(mode="after")
     def _one_lens(self) -> "CameraSettings":
         if self.fov_deg and self.camera_matrix:
@@ -71,6 +92,7 @@ class CameraSettings(_Section):
 
 
 class RigSettings(_Section):
+    frame: str = Field(default="", description="The rig's TF frame. Empty: `rig`, under the nodes' namespace.")
     heading_deg: float | None = Field(
         default=None, ge=-360, le=360, description="Where the rig points, clockwise from true north."
     )
@@ -172,6 +194,13 @@ class ClassifierSettings(_Section):
     )
 
 
+class RecorderSettings(_Section):
+    folder: str = Field(default="", description="Where the recorder writes. Empty: lss_uav/recordings in ROS_HOME.")
+    quota_gb: float = Field(default=20, gt=0, description="Above this, its oldest recordings are removed.")
+    before_s: float = Field(default=3, ge=0, le=60, description="Seconds of frames kept from before a drone event.")
+    after_s: float = Field(default=10, gt=0, le=600, description="Seconds of frames kept from after it.")
+
+
 class Settings(_Section):
     models: str = Field(default="", description="Folder of exported weights. Empty: the shipped ones.")
     backend: Backend = Field(default="auto", description="What runs the networks.")
@@ -184,6 +213,7 @@ class Settings(_Section):
     fusion: FusionSettings = FusionSettings()
     tracker: TrackerSettings = TrackerSettings()
     classifier: ClassifierSettings = ClassifierSettings()
+    recorder: RecorderSettings = RecorderSettings()
 
     @model_validator(mode="after")
     def _place_for_weather(self) -> "Settings":

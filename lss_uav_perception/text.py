@@ -8,14 +8,29 @@ from pathlib import Path
 
 from lss_uav_perception.records import InputError
 
+MAX_FILE_BYTES = 2**30
+MAX_LINE_CHARACTERS = 100_000
 
-def read_text(path: Path) -> str:
+
+def _lines(path: Path, most_bytes: float, most_characters: int = -1) -> Iterator[str]:
     try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError:
+        if path.stat().st_size > most_bytes:
+            raise InputError(f"{path}: is above the limit of {most_bytes / 2**20:.0f} MB")
+        with path.open(encoding="utf-8-sig") as file:
+            while line := file.readline(most_characters):
+                if "\0" in line.rstrip("\0"):  # a power cut may leave zeros at the end
+                    raise UnicodeError
+                if len(line) == most_characters:
+                    raise InputError(f"{path}: has a line above the limit of {most_characters} characters")
+                yield line
+    except UnicodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
+
+
+def read_text(path: Path, most_bytes: int = MAX_FILE_BYTES) -> str:
+    return "".join(_lines(path, most_bytes))
 
 
 def numbers(words: Iterable[object], where: str) -> list[float]:
@@ -25,33 +40,43 @@ def numbers(words: Iterable[object], where: str) -> list[float]:
             values.append(float(str(word)))
         except ValueError:
             values.append(math.nan)
-        if not math.isfinite(values[-1]):
-            raise InputError(f"{where}: {word!r} is not a number")
+        if not abs(values[-1]) < 1e15:
+            raise InputError(f"{where}: {word!r} is not a number, or is absurdly large")
     return values
 
 
-def read_table(path: Path, required: Collection[str]) -> Iterator[tuple[dict[str, str], str]]:
-    """Each row of a CSV file by the lower-case names of its header, and its place for messages."""
-    lines = [
-        (number, line)
-        for number, line in enumerate(read_text(path).splitlines(), 1)
-        if line.strip(',;\t" ') and not line.startswith(("#", "sep="))
-    ]
-    delimiter = max(",;\t", key=lines[0][1].count) if lines else ","
-    try:
-        rows = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for _, line in lines]
-    except csv.Error as error:
-        raise InputError(f"{path}: not a CSV table ({error})") from None
-    header = [re.sub(r"\s+", "_", name.strip().lower()) for name in rows[0]] if rows else []
+def decimal(cell: str, where: str) -> float:
+    """A number with a decimal point or a decimal comma."""
+    return numbers([cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")], where)[0]
+
+
+def read_table(path: Path, required: Collection[str], growing: bool = False) -> Iterator[tuple[dict[str, str], str]]:
+    """Each row of a CSV file by the lower-case names of its header, and its place for messages.
+
+    A `growing` file may be of any size, and may end in an unfinished row.
+    """
+    header: list[str] = []
+    delimiter = ","
+    for number, line in enumerate(_lines(path, math.inf if growing else MAX_FILE_BYTES, MAX_LINE_CHARACTERS), 1):
+        if not line.strip(',;\t" \n\0') or line.startswith(("#", "sep=")):
+            continue
+        where, delimiter = f"{path}, line {number}", delimiter if header else max(",;\t", key=line.count)
+        try:
+            cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        except csv.Error as error:
+            raise InputError(f"{where}: not a CSV table ({error})") from None
+        if not header:
+            header = [re.sub(r"\s+", "_", name.lower()) for name in cells]
+            if not set(required) <= set(header):
+                break
+            if repeated := [name for name in header if name and header.count(name) > 1]:
+                raise InputError(f"{path}: the header has {repeated[0]!r} twice")
+        elif not (growing and len(cells) < len(header) and not line.endswith("\n")):
+            if any(cells[len(header) :]):
+                raise InputError(f"{where}: has more values than the header has names")
+            row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
+            if missing := [name for name in required if not row[name]]:
+                raise InputError(f"{where}: has no {missing[0]}")
+            yield row, where
     if not set(required) <= set(header):
         raise InputError(f"{path}: needs a header with {' and '.join(map(repr, required))}")
-    if repeated := [name for name in header if name and header.count(name) > 1]:
-        raise InputError(f"{path}: the header has {repeated[0]!r} twice")
-    for (number, _), cells in zip(lines[1:], rows[1:], strict=True):
-        where = f"{path}, line {number}"
-        if any(cell.strip() for cell in cells[len(header) :]):
-            raise InputError(f"{where}: has more values than the header has names")
-        row = dict.fromkeys(header, "") | {name: cell.strip() for name, cell in zip(header, cells, strict=False)}
-        if missing := [name for name in required if not row[name]]:
-            raise InputError(f"{where}: has no {missing[0]}")
-        yield row, where

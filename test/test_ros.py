@@ -24,11 +24,10 @@ else:
     rclpy = pytest.importorskip("rclpy", reason="needs ROS 2; test/run installs it on x86-64 Linux")
 
 import vision_msgs
+from lss_uav_perception.ros.messages import observation_from, observation_message, stamp_ns
 from rclpy.serialization import deserialize_message, serialize_message
 from sensor_msgs.msg import Image, PointCloud2
 from vision_msgs.msg import Detection2DArray
-
-from lss_uav_perception.ros.messages import observation_from, observation_message, stamp_ns
 
 EXECUTABLES = Path(sys.executable).parent
 EPOCH_NS = 1_800_000_000 * 10**9

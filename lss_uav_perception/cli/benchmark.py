@@ -5,7 +5,14 @@ from typing import Annotated
 from rich.table import Table
 from typer import Option
 
-from lss_uav_perception.cli.terminal import ConfigOption, ModelsOption, console, parse_size, settings_from
+from lss_uav_perception.cli.terminal import (
+    BackendOption,
+    ConfigOption,
+    ModelsOption,
+    console,
+    parse_size,
+    settings_from,
+)
 from lss_uav_perception.records import SENSORS, InputError
 
 Size = Annotated[str, Option(help="WIDTHxHEIGHT, or 'none' to leave this camera out.")]
@@ -19,6 +26,7 @@ def benchmark(
     seed: Annotated[int, Option(min=0)] = 0,
     config: ConfigOption = None,
     models: ModelsOption = None,
+    backend: BackendOption = None,
 ) -> None:
     """Time each stage on this machine, from decoded simulated frames to tracks."""
     import numpy as np
@@ -30,7 +38,7 @@ def benchmark(
     sizes = {sensor: parse_size(size) for sensor, size in asked if size != "none"}
     if not sizes:
         raise InputError("both cameras are 'none': there is nothing to time")
-    pipeline = Pipeline(settings_from(config, models))
+    pipeline = Pipeline(settings_from(config, models, backend))
     video = speed.back_and_forth(speed.simulated_frames(sizes, targets, min(frames, 45), seed))
 
     def process(time_s: float, images: speed.Images) -> None:

@@ -1,11 +1,12 @@
 """The `lss-uav` command. Each command imports what it needs when it runs, so that the others start quickly."""
 
+import logging
 import os
 import sys
 
 from typer import Typer
 
-from lss_uav_perception.cli import benchmark, evaluate, experiment, run, simulate, train
+from lss_uav_perception.cli import benchmark, calibrate, evaluate, experiment, run, simulate, train
 from lss_uav_perception.cli.terminal import errors
 from lss_uav_perception.records import InputError
 
@@ -21,6 +22,8 @@ app = Typer(
 for command in (
     run.demo,
     run.run,
+    run.report,
+    calibrate.calibrate,
     simulate.simulate,
     evaluate.evaluate,
     benchmark.benchmark,
@@ -33,6 +36,8 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a bad image gets one line, from us
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("lss_uav_perception.runtime").setLevel(logging.INFO)
     try:
         app()
     except InputError as error:

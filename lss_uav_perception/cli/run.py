@@ -1,13 +1,16 @@
-"""`lss-uav run` and `lss-uav demo`."""
+"""`lss-uav run`, `lss-uav demo` and `lss-uav report`."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from lss_uav_perception.cli.simulate import simulate
 from lss_uav_perception.cli.terminal import (
+    BackendOption,
     ConfigOption,
     ModelsOption,
     Overwrite,
@@ -16,46 +19,80 @@ from lss_uav_perception.cli.terminal import (
     progress_bar,
     settings_from,
 )
-from lss_uav_perception.records import SENSORS, InputError
-from lss_uav_perception.settings import Backend
+from lss_uav_perception.records import RIG_FRAME, SENSORS, InputError, Sensor
+from lss_uav_perception.settings import Settings
 
-Source = Annotated[Path | None, Option(metavar="SRC", help="Video, image or folder of images.")]
+if TYPE_CHECKING:
+    from lss_uav_perception.io.playback import Moment
+    from lss_uav_perception.io.sources import Source
+
+SourceOption = Annotated[
+    str | None, Option(metavar="SRC", help="Video, image, folder of images, /dev/videoN or URL. With --bag, a topic.")
+]
+BagOption = Annotated[Path | None, Option(help="A ROS 2 or ROS 1 bag, or a bare .mcap or .db3 file.")]
+FpsOption = Annotated[float | None, Option(min=0.5, max=1000, help="A folder's images are frames at this rate.")]
+SecondsOption = Annotated[float | None, Option(min=0, help="Stop live cameras after this long.")]
+
+
+@contextmanager
+def cameras(
+    settings: Settings,
+    visible: str | None,
+    infrared: str | None,
+    bag: Path | None,
+    fps: float | None = None,
+    seconds: float | None = None,
+) -> Iterator[tuple[dict[Sensor, "Source"], Iterator["Moment"]]]:
+    from lss_uav_perception.io.playback import recorded_moments
+    from lss_uav_perception.io.sources import open_source
+    from lss_uav_perception.io.streams import Live, is_stream
+
+    asked, live = {sensor: name for sensor, name in zip(SENSORS, (visible, infrared), strict=True) if name}, None
+    if any(map(is_stream, asked.values())):
+        if bag:
+            raise InputError("--bag takes topics, not cameras or streams")
+        live = Live(asked, seconds)
+        sources = live.sources
+    elif seconds is not None:
+        raise InputError("--seconds is for live cameras; a recording is played to its end")
+    elif bag:
+        from lss_uav_perception.io.bag import Bag
+        from lss_uav_perception.io.bag_sources import open_bag
+
+        sources = open_bag(Bag(bag), asked, settings.rig.frame or RIG_FRAME)
+    elif not (sources := {sensor: open_source(Path(name), fps) for sensor, name in asked.items()}):
+        raise InputError("nothing to watch: pass --visible, --infrared or both, or --bag")
+    with closing(live.moments() if live else recorded_moments(sources, settings.fusion.lag_s)) as moments:
+        yield sources, moments
 
 
 def run(
     out: Annotated[Path, Option(help="Folder for tracks.csv, summary.json, report.html and annotated.mp4.")],
-    visible: Source = None,
-    infrared: Source = None,
+    visible: SourceOption = None,
+    infrared: SourceOption = None,
+    bag: BagOption = None,
     config: ConfigOption = None,
     models: ModelsOption = None,
-    backend: Annotated[Backend | None, Option(help="What runs the networks.")] = None,
-    fps: Annotated[float | None, Option(min=0.5, max=1000, help="A folder's images are frames at this rate.")] = None,
+    backend: BackendOption = None,
+    fps: FpsOption = None,
+    seconds: SecondsOption = None,
     video: Annotated[bool, Option(help="Write annotated.mp4.")] = True,
+    write_bag: Annotated[bool, Option("--write-bag", help="Write the output topics as results_bag.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
-    """Find and track drones, birds and aircraft in one camera's recording, or in two."""
-    from lss_uav_perception.io.results import run_to_folder
-    from lss_uav_perception.io.sources import open_source
+    """Find and track drones, birds and aircraft in one camera's video, or in two."""
+    from lss_uav_perception.io.results import run_to_folder, warnings_of
     from lss_uav_perception.pipeline import Pipeline
 
-    sources = {
-        sensor: open_source(path, fps) for sensor, path in zip(SENSORS, (visible, infrared), strict=True) if path
-    }
-    if not sources:
-        raise InputError("nothing to watch: pass --visible, --infrared or both")
-    pipeline = Pipeline(settings_from(config, models).changed({"backend": backend}))
-    counts = [source.count or 0 for source in sources.values()]
-    with progress_bar() as progress:
-        task = progress.add_task("Tracking", total=sum(counts) if all(counts) else None)
-        summary = run_to_folder(pipeline, sources, out, video, overwrite, partial(progress.advance, task))
-    for sensor, camera in summary["cameras"].items():
-        if camera["stills"] and camera["frames"] > 1:
-            errors.print(
-                f"note: the {sensor} images look unrelated, so each was examined alone; --fps makes them a video"
-            )
-        if camera["places_skipped"]:
-            errors.print(f"warning: {camera['places_skipped']} places went unexamined; raise {sensor}.max_windows")
-    frames = sum(camera["frames"] for camera in summary["cameras"].values())
+    settings = settings_from(config, models, backend)
+    pipeline = Pipeline(settings)
+    with cameras(settings, visible, infrared, bag, fps, seconds) as (sources, moments), progress_bar() as progress:
+        counts = [source.count or 0 for source in sources.values()]
+        advance = partial(progress.advance, progress.add_task("Tracking", total=sum(counts) if all(counts) else None))
+        summary = run_to_folder(pipeline, sources, out, moments, video, write_bag, overwrite, advance)
+    for warning in warnings_of(summary):
+        errors.print(f"warning: {warning}")
+    frames = sum(sum(camera["frames_by_health"].values()) for camera in summary["cameras"].values())
     found = ", ".join(f"{count} {label}" for label, count in sorted(summary["counts"].items())) or "none"
     console.print(f"Tracks: {found}. {frames} frames in {summary['processing_s']:.1f} s. Open {out / 'report.html'}")
 
@@ -70,4 +107,18 @@ def demo(
     check_free(out, OUTPUTS, overwrite)
     scene = out / "scene"
     simulate(scene, seed=3, seconds=6, birds=3, min_span=14, max_span=48, overwrite=overwrite)
-    run(out, scene / "visible.mp4", scene / "infrared.mp4", overwrite=overwrite)
+    run(out, str(scene / "visible.mp4"), str(scene / "infrared.mp4"), overwrite=overwrite)
+
+
+def report(
+    folder: Annotated[Path, Argument(metavar="DIR", help="The recorder's folder, one of its days, or a run's.")],
+    overwrite: Overwrite = False,
+) -> None:
+    """Build report.html from the track files in a folder, even after a crash."""
+    from lss_uav_perception.io.diary import read_chronicle
+    from lss_uav_perception.io.report import write_report
+    from lss_uav_perception.io.results import check_free
+
+    check_free(folder, ["report.html"], overwrite)
+    write_report(folder / "report.html", read_chronicle(folder), {}, [])
+    console.print(f"Open {folder / 'report.html'}")

@@ -30,21 +30,28 @@ def simulate(
     infrared_size: str = "640x512",
     visible_fps: Rate = 30,
     infrared_fps: Rate = 25,
+    bag: Annotated[bool, Option("--bag", help="Also write the raw frames and the weather as OUT/bag.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Render a seeded scene through two unaligned cameras, with its truth as MOT labels."""
-    from lss_uav_perception.io.results import check_free
+    from lss_uav_perception.io.results import check_free, clear
     from lss_uav_perception.simulation.actors import Cast
     from lss_uav_perception.simulation.recording import FILES, record
     from lss_uav_perception.simulation.scene import Scene, Script
 
     if min_span > max_span:
         raise InputError(f"--min-span {min_span:g} is above --max-span {max_span:g}")
-    check_free(out, FILES, overwrite)
+    check_free(out, [*FILES, "bag"], overwrite)
     cast = Cast(multirotors, bionic_drones, birds, aircraft, (min_span, max_span))
     sizes = parse_size(visible_size), parse_size(infrared_size)
     scene = Scene(Script(seed, seconds, condition, cast, moving_mount, *sizes, visible_fps, infrared_fps))
     with progress_bar() as progress:
         task = progress.add_task("Simulating", total=sum(map(scene.count, SENSORS)))
+        clear(out, ["bag"])
         record(scene, out, partial(progress.advance, task))
+        if bag:
+            from lss_uav_perception.io.bag import write_bag
+            from lss_uav_perception.simulation.messages import entries_of
+
+            write_bag(out / "bag", progress.track(entries_of(scene), description="Writing the bag"))
     console.print(f"Simulated {seconds:g} s with {len(scene.actors)} targets in {out}")

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from typer import Option
 
 from lss_uav_perception.records import InputError, Sensor
-from lss_uav_perception.settings import Settings
+from lss_uav_perception.settings import Backend, Settings
 
 # File names are printed as they are, never read as markup.
 console = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -20,6 +20,7 @@ SensorOption = Annotated[Sensor | None, Option(help="The clips' band. Default: a
 DataOption = Annotated[Path, Option(envvar="LSS_UAV_DATA", help="Folder of labelled clips.")]
 ConfigOption = Annotated[Path | None, Option(help="Rig file (YAML).")]
 ModelsOption = Annotated[Path | None, Option(help="Folder of exported weights. Default: the shipped ones.")]
+BackendOption = Annotated[Backend | None, Option(help="What runs the networks. Default: the fastest that works.")]
 
 
 def progress_bar() -> Progress:
@@ -27,8 +28,9 @@ def progress_bar() -> Progress:
     return Progress(*columns, console=errors, transient=True, disable=not errors.is_terminal)
 
 
-def settings_from(config: Path | None, models: Path | None) -> Settings:
-    return (Settings.load(config) if config else Settings()).changed({"models": str(models) if models else None})
+def settings_from(config: Path | None, models: Path | None, backend: Backend | None = None) -> Settings:
+    settings = Settings.load(config) if config else Settings()
+    return settings.changed({"models": str(models) if models else None, "backend": backend})
 
 
 def parse_size(text: str) -> tuple[int, int]:

@@ -1,7 +1,6 @@
 """Finds the labelled clips below a folder, by the layout of each set."""
 
 import os
-import re
 from collections.abc import Collection, Iterator
 from functools import partial
 from pathlib import Path
@@ -10,12 +9,9 @@ import numpy as np
 
 from lss_uav_perception.datasets import plain, published
 from lss_uav_perception.datasets.clips import Clip
-from lss_uav_perception.io.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, natural_order
+from lss_uav_perception.io.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, band_named, natural_order
 from lss_uav_perception.records import InputError, Sensor
 from lss_uav_perception.text import read_table
-
-_THERMAL = re.compile(r"(?<![a-z])(ir|infrared|thermal|lwir|anti-uav-stills|multi-?uav)(?![a-z])", re.IGNORECASE)
-_VISIBLE = re.compile(r"(?<![a-z])(visible|rgb)(?![a-z])", re.IGNORECASE)
 
 
 class _Finder:
@@ -24,9 +20,7 @@ class _Finder:
 
     def clip(self, path: Path, **details: object) -> Clip:
         relative = path.relative_to(self.root)
-        parts = (self.root.name, *relative.parts)
-        said = [bool(_THERMAL.search(part)) for part in parts if _THERMAL.search(part) or _VISIBLE.search(part)]
-        sensor: Sensor = self.sensor or ("infrared" if said and said[-1] else "visible")
+        sensor = self.sensor or band_named(f"{self.root.name}/{relative.as_posix()}") or "visible"
         # A pair is scored apart from the single-camera clips of its set.
         paired = all(path.with_stem(name).exists() for name in ("visible", "infrared"))
         group = "/".join(relative.parts[:-1] if paired else relative.parts[:-1][:1]) or self.root.name

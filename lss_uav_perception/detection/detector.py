@@ -85,7 +85,7 @@ class Detector:
             self.stopwatch.lap("scout")
             hinted = self.hints.boxes(frame.stamp_ns, history.shift + self._jumps, self.settings.fusion.lag_s)
             places = np.concatenate([expected, hinted, candidates])
-            found, skipped = self._look_closely(stack, places[in_view(places, size)])
+            found, skipped = self._look_closely(stack, places[self._watched(places, size)])
         found = self._distinct(found, size)
         self.stopwatch.lap("detector")
 
@@ -110,6 +110,14 @@ class Detector:
         self.stopwatch.lap("tracklets")
         return Observation(view, sightings)
 
+    def _watched(self, boxes: Array, size: tuple[int, ...]) -> Array:
+        watched = in_view(boxes, size)
+        if self._settings.masks:
+            masks = np.reshape(self._settings.masks, (-1, 4))
+            inside = centres_of(boxes)[:, None] - masks[:, :2]
+            watched &= ~((inside >= 0) & (inside <= masks[:, 2:])).all(2).any(1)
+        return watched
+
     def _examine(self, stacks: Array) -> tuple[Detections, Array]:
         """What the network finds, and in which of the stacks."""
         maps, features = self._network(stacks)
@@ -126,7 +134,7 @@ class Detector:
         return found.take(trusted), skipped
 
     def _distinct(self, found: Detections, size: tuple[int, ...]) -> Detections:
-        rows = np.flatnonzero(in_view(found.boxes, size))
+        rows = np.flatnonzero(self._watched(found.boxes, size))
         rows = rows[np.argsort(-found.confidences[rows])[: DETECTIONS_PER_WINDOW * self._settings.max_windows]]
         kept, scores = density_aware_nms(found.boxes[rows], found.confidences[rows], self._settings.min_confidence)
         found = found.take(rows[kept])

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from lss_uav_perception.environment.readings import CALENDAR_S, Readings
 from lss_uav_perception.records import READINGS, InputError
-from lss_uav_perception.text import numbers, read_table
+from lss_uav_perception.text import decimal, read_table
 
 BLANKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _DATE = TypeAdapter(datetime)
@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 def _number(cell: str, where: str) -> float:
     if re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell):
         raise InputError(f"{where}: {cell!r} may have a decimal comma or a thousands separator; write it with neither")
-    return numbers([cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")], where)[0]
+    return decimal(cell, where)
 
 
 def _time_s(cell: str, zone: tzinfo | None, where: str) -> float:

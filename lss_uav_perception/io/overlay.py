@@ -5,10 +5,9 @@ from collections import deque
 import cv2
 import numpy as np
 
-from lss_uav_perception.records import UNKNOWN, Array, Track, Tracking
+from lss_uav_perception.records import COLOURS, Array, Track, Tracking
 from lss_uav_perception.sensing.luma import LumaScaler
 
-COLOURS = {"drone": "#ff3b30", "bird": "#2ecc55", "aircraft": "#ffc400", UNKNOWN: "#b0b0b0"}
 TRAIL_POINTS = 45
 MARGIN_PX = 4  # keeps the outline off a target that is only a few pixels across
 LINE_PX = 15
@@ -58,7 +57,11 @@ class Overlay:
             first = top - 6 - LINE_PX * (len(lines) - 1) if top > 4 + LINE_PX * len(lines) else top + h + LINE_PX
             for index, line in enumerate(lines):
                 write(canvas, line, (left, first + LINE_PX * index), colour, 0.36 if index else 0.45)
-        notes = [f"{view.sensor} {view.time_s:.2f} s", *["fused"] * fused, *[view.health] * (view.health != "ok")]
+        notes = [
+            f"{view.sensor} {view.time_s % 10_000:.2f} s",
+            *["fused"] * fused,
+            *[view.health] * (view.health != "ok"),
+        ]
         write(canvas, ", ".join(notes), (6, self._size[1] - 8), (255,) * 3)
         return canvas
 

@@ -1,6 +1,6 @@
-"""Plays sources through a pipeline in order of time, decoding ahead on other threads."""
+"""Plays recordings through a pipeline in order of time, decoding ahead on other threads."""
 
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -10,12 +10,18 @@ from lss_uav_perception.pipeline import Pipeline, Step
 from lss_uav_perception.records import NS_PER_S, Frame, InputError, Sensor, Track, View
 
 DECODED_AHEAD = 4
+Moment = Mapping[Sensor, Picture]
 
 
 @dataclass(frozen=True)
 class Result:
     picture: Picture
     step: Step
+    recorded_ns: int  # by the recorder's clock, which both cameras share
+
+    @property
+    def recorded_s(self) -> float:
+        return self.recorded_ns / NS_PER_S
 
     @property
     def view(self) -> View:
@@ -27,21 +33,24 @@ class Result:
 
 
 def _decoded_ahead(source: Source) -> Generator[Picture, None, None]:
-    pictures = source.read()
+    pictures, any_read = source.read(), False
     with ThreadPoolExecutor(1, "decoder") as decoder:
         pending = [decoder.submit(next, pictures, None) for _ in range(DECODED_AHEAD)]
         while (picture := pending.pop(0).result()) is not None:
             pending.append(decoder.submit(next, pictures, None))
+            any_read = True
             yield picture
+    if not any_read:
+        raise InputError(f"{source.name}: has no frame that can be read")
 
 
-def play(pipeline: Pipeline, sources: Mapping[Sensor, Source]) -> Iterator[list[Result]]:
-    """Results for each moment: one frame, or both cameras' where they fall within half a frame of each other.
+def recorded_moments(sources: Mapping[Sensor, Source], lag_s: float) -> Generator[Moment, None, None]:
+    """One frame, or both cameras' where they fall within half a frame of each other.
 
     If one source is damaged, the other is played to its end before the error is raised.
     """
     # Neither of two frames that run together may be due to the other.
-    together_ns = NS_PER_S * min(0.9 * pipeline.settings.fusion.lag_s, *(0.5 / s.fps for s in sources.values()))
+    together_ns = NS_PER_S * min(0.9 * lag_s, *(0.5 / source.fps for source in sources.values()))
     damage: list[InputError] = []
     heads: dict[Sensor, Picture] = {}
     with ExitStack() as stack:
@@ -61,11 +70,22 @@ def play(pipeline: Pipeline, sources: Mapping[Sensor, Source]) -> Iterator[list[
         if damage:
             raise damage[0]
         while heads:
-            earliest = min(picture.stamp_ns for picture in heads.values())
-            due = {s: heads[s] for s in sources if s in heads and heads[s].stamp_ns - earliest <= together_ns}
-            frames = [Frame(sensor, p.stamp_ns, p.image, sources[sensor].still) for sensor, p in due.items()]
-            yield list(map(Result, due.values(), pipeline.step(frames)))
+            earliest = min(picture.elapsed_ns for picture in heads.values())
+            due = {s: heads[s] for s in sources if s in heads and heads[s].elapsed_ns - earliest <= together_ns}
+            yield due
             for sensor in due:
                 advance(sensor)
     if damage:
         raise damage[0]
+
+
+def play(
+    pipeline: Pipeline, sources: Mapping[Sensor, Source], moments: Iterable[Moment] | None = None
+) -> Iterator[list[Result]]:
+    """Results for each moment. Live cameras bring `moments` of their own."""
+    for moment in moments or recorded_moments(sources, pipeline.settings.fusion.lag_s):
+        for reading in (reading for picture in moment.values() for reading in picture.readings):
+            pipeline.environment.report(*reading)
+        frames = [Frame(sensor, p.stamp_ns, p.image, sources[sensor].still, p.lens) for sensor, p in moment.items()]
+        times = [sources[sensor].start_ns + picture.elapsed_ns for sensor, picture in moment.items()]
+        yield list(map(Result, moment.values(), pipeline.step(frames), times))

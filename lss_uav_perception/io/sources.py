@@ -1,44 +1,61 @@
 """Videos, images and image folders as streams of timed pictures."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import av
-import cv2
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
-from lss_uav_perception.records import NS_PER_S, Array, InputError
+from lss_uav_perception.records import NS_PER_S, Array, InputError, Lens, Sensor
 from lss_uav_perception.sensing.camera_motion import CUT_GREY_LEVELS, picture_change
+from lss_uav_perception.sensing.encodings import decode_file
 from lss_uav_perception.sensing.luma import LumaScaler, check_size
 
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"})
 DEFAULT_FPS = 30.0
+_THERMAL = re.compile(r"(?<![a-z])(ir|infrared|thermal|lwir|anti-uav-stills|multi-?uav)(?![a-z])", re.IGNORECASE)
+_VISIBLE = re.compile(r"(?<![a-z])(visible|rgb|colou?r)(?![a-z])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Picture:
     index: int
-    stamp_ns: int
+    stamp_ns: int  # by its camera's clock
+    elapsed_ns: int  # since the recording began, by the recorder's
     image: Array  # what the detector reads
     colour: Callable[[], Array]  # the same for people to look at, converted only if asked for
     file: str = ""  # its name, if it is a file of its own
+    lens: Lens | None = None
+    readings: tuple[tuple[str, float, float], ...] = ()  # of the weather, since the last picture: name, value, time
+    header: Any = None  # of its message
 
 
 @dataclass
 class Source:
     """Reading raises InputError where the input is damaged, after the pictures that precede the damage."""
 
-    path: Path
+    name: str  # for people; it holds no password
     fps: float
     count: int | None
     read: Callable[[], Iterator[Picture]] = field(repr=False)
+    path: Path | None = None
     still: bool = False  # the pictures do not follow from each other
+    skipped: Counter[str] = field(default_factory=Counter)  # messages, by cause
+    start_ns: int = 0  # when the recording began, if that is known
+
+
+def band_named(path: str) -> Sensor | None:
+    """By the last part of a file's or a topic's path that names one."""
+    named = [part for part in path.split("/") if _THERMAL.search(part) or _VISIBLE.search(part)]
+    return None if not named else "infrared" if _THERMAL.search(named[-1]) else "visible"
 
 
 def natural_order(path: Path) -> list[int | str]:
@@ -51,15 +68,10 @@ def images_in(folder: Path) -> list[Path]:
 
 
 def read_image(path: Path) -> Array:
-    data = np.fromfile(path, np.uint8)
     try:
-        image = cv2.imdecode(data, cv2.IMREAD_ANYDEPTH | cv2.IMREAD_ANYCOLOR) if data.size else None
-    except cv2.error:
-        image = None
-    if image is None:
-        raise InputError(f"{path}: not a readable image; it is empty, damaged or too large")
-    _check_size(path, image.shape[1], image.shape[0])
-    return image
+        return decode_file(np.fromfile(path, np.uint8))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def _check_size(path: Path, width: int, height: int) -> None:
@@ -71,8 +83,8 @@ def _check_size(path: Path, width: int, height: int) -> None:
 
 def _read_images(files: list[Path], fps: float) -> Iterator[Picture]:
     for index, file in enumerate(files):
-        image = read_image(file)
-        yield Picture(index, round(index * NS_PER_S / fps), image, image.copy, file.name)
+        image, time_ns = read_image(file), round(index * NS_PER_S / fps)
+        yield Picture(index, time_ns, time_ns, image, image.copy, file.name)
 
 
 def _unrelated(files: list[Path]) -> bool:
@@ -93,6 +105,15 @@ def _upright(frame: av.VideoFrame, pixel_format: str, reformatter: VideoReformat
     return np.ascontiguousarray(np.rot90(converted.to_ndarray(), round(frame.rotation / 90)))
 
 
+def picture_of(
+    frame: av.VideoFrame, index: int, elapsed_ns: int, reformatter: VideoReformatter, start_ns: int = 0
+) -> Picture:
+    deep = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
+    image = _upright(frame, "gray16le" if deep else "gray", reformatter)
+    colour = image.copy if deep else partial(_upright, frame, "bgr24")
+    return Picture(index, start_ns + elapsed_ns, elapsed_ns, image, colour)
+
+
 def _read_video(path: Path, fps: float) -> Iterator[Picture]:
     count, first_s, stamp_ns, reformatter = 0, None, 0, VideoReformatter()
     try:
@@ -109,9 +130,7 @@ def _read_video(path: Path, fps: float) -> Iterator[Picture]:
                     stated_ns = round(((frame.time or 0.0) - first_s) * NS_PER_S)
                     # Raw streams carry no times, and joined recordings repeat them.
                     stamp_ns = stated_ns if stated_ns > stamp_ns or not count else stamp_ns + round(NS_PER_S / fps)
-                    deep = frame.format.name.startswith("gray") and frame.format.components[0].bits > 8
-                    image = _upright(frame, "gray16le" if deep else "gray", reformatter)
-                    yield Picture(count, stamp_ns, image, image.copy if deep else partial(_upright, frame, "bgr24"))
+                    yield picture_of(frame, count, stamp_ns, reformatter)
                     count += 1
             if not count:
                 raise InputError(f"{path}: holds no frames")
@@ -131,7 +150,7 @@ def _open_video(path: Path) -> Source:
             stream = container.streams.video[0]
             _check_size(path, stream.width, stream.height)
             fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
-            return Source(path, fps, stream.frames or None, partial(_read_video, path, fps))
+            return Source(str(path), fps, stream.frames or None, partial(_read_video, path, fps), path)
     except av.FFmpegError as error:
         raise InputError(f"{path}: not a readable video or image ({error.strerror})") from None
 
@@ -149,4 +168,4 @@ def open_source(path: Path, fps: float | None = None) -> Source:
         raise InputError(f"{path}: the folder holds no images ({', '.join(sorted(IMAGE_SUFFIXES))})")
     still = len(files) == 1 or (fps is None and _unrelated(files))
     fps = fps or DEFAULT_FPS
-    return Source(path, fps, len(files), partial(_read_images, files, fps), still)
+    return Source(str(path), fps, len(files), partial(_read_images, files, fps), path, still)

@@ -5,6 +5,10 @@ from glob import glob
 from setuptools import find_packages, setup
 
 NAME = "lss_uav_perception"
+EXECUTABLES = (
+    *("visible_detector", "infrared_detector", "environment", "fusion", "tracker", "classifier"),
+    *("visualizer", "recorder", "perception", "player", "simulated_rig"),
+)
 EVALUATE = ["trackeval>=1.3", "pycocotools>=2.0.7", "mat-io>=0.7", "matplotlib>=3.5"]
 TRAIN = [
     "torch>=2.9",
@@ -22,9 +26,14 @@ setup(
     description="Finds and tracks small drones in visible and thermal video, with or without ROS 2",
     license="Apache-2.0",
     python_requires=">=3.10",
-    packages=[*find_packages(include=[NAME, f"{NAME}.*"]), f"{NAME}.models"],
-    package_dir={NAME: NAME, f"{NAME}.models": "models"},
-    package_data={NAME: ["py.typed"], f"{NAME}.io": ["report.html"], f"{NAME}.models": ["*.*"]},
+    packages=[*find_packages(include=[NAME, f"{NAME}.*"]), f"{NAME}.models", f"{NAME}.config"],
+    package_dir={NAME: NAME, f"{NAME}.models": "models", f"{NAME}.config": "config"},
+    package_data={
+        NAME: ["py.typed"],
+        f"{NAME}.io": ["report.html"],
+        f"{NAME}.models": ["*.*"],
+        f"{NAME}.config": ["*.*"],
+    },
     data_files=[
         ("share/ament_index/resource_index/packages", [f"resource/{NAME}"]),
         (f"share/{NAME}", ["package.xml"]),
@@ -34,12 +43,15 @@ setup(
     install_requires=[
         "av>=17",
         "jinja2>=3",
+        "mcap>=1.2",
         "numpy>=1.21",
         "opencv-python-headless>=4.5",
         "openvino>=2025.1",
+        "pillow>=9",
         "pydantic>=2.6",
         "pyyaml>=5.4",
         "rich>=13",
+        "rosbags>=0.11.5",
         "scipy>=1.8",
         "typer>=0.19",
     ],
@@ -47,9 +59,7 @@ setup(
     entry_points={
         "console_scripts": [
             f"lss-uav = {NAME}.cli.main:main",
-            f"visible_detector = {NAME}.ros.detector:visible_main",
-            f"infrared_detector = {NAME}.ros.detector:infrared_main",
-            *(f"{node} = {NAME}.ros.{node}:main" for node in ("environment", "fusion", "tracker")),
+            *(f"{name} = {NAME}.ros.process:{name}" for name in EXECUTABLES),
         ]
     },
     zip_safe=False,

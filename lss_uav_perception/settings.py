@@ -25,6 +25,7 @@ from pydantic.fields import FieldInfo
 from lss_uav_perception.records import READINGS, InputError, Sensor
 
 Backend = Literal["auto", "cpu", "tensorrt", "torch"]
+MAX_RIG_FILE_BYTES = 2**20
 PATHS = ("models", "environment.log", "recorder.folder")
 # The ends of the names of the settings that may change while a node runs.
 LIVE = (
@@ -228,6 +229,8 @@ class Settings(_Section):
     def load(cls, path: str | Path) -> "Settings":
         """Read a rig file. A relative path in it is found from the file's own folder."""
         try:
+            if Path(path).stat().st_size > MAX_RIG_FILE_BYTES:
+                raise InputError(f"{path}: is above the limit of 1 MB for a rig file")
             content = yaml.load(Path(path).read_bytes(), _UniqueKeyLoader) or {}  # noqa: S506 (a SafeLoader)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from None
@@ -270,6 +273,13 @@ def declared(section: type[BaseModel] = Settings, prefix: str = "") -> Iterator[
             yield from declared(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
+
+
+def bounds(field: FieldInfo) -> dict[str, Any]:
+    """The lower, then the upper, by pydantic's names for them."""
+    return {
+        key: getattr(rule, key) for key in ("gt", "ge", "lt", "le") for rule in field.metadata if hasattr(rule, key)
+    }
 
 
 def _flatten(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

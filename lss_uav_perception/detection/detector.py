@@ -20,6 +20,7 @@ from lss_uav_perception.records import (
     Sightings,
     View,
 )
+from lss_uav_perception.runtime.network import WARM_UP_BATCH
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.sensing.chips import cut_chips
 from lss_uav_perception.sensing.health import HealthWatch
@@ -40,6 +41,7 @@ class Detector:
         self._weights, self._first_id = WeightSet.open(settings), first_id
         self._scout = Scout(self._weights.network("scout", settings.threads))
         self._network = self._weights.network(sensor, settings.threads)
+        self.backend = self._weights.backend
         self._nothing = self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
         self._tracklets = Tracklets(first_id)
         self._history = History()
@@ -50,6 +52,10 @@ class Detector:
     @property
     def _settings(self) -> CameraSettings:
         return self.settings.camera(self.sensor)
+
+    def warm_up(self) -> None:
+        """Prepare the network for any number of windows now, so that no live frame waits for that."""
+        self._examine(np.zeros((WARM_UP_BATCH, WINDOW_PX, WINDOW_PX, 3), np.uint8))
 
     def restart(self) -> None:
         """The next frame has nothing to do with the last."""

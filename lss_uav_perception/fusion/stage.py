@@ -10,7 +10,7 @@ from lss_uav_perception.fusion.pairing import Pairing
 from lss_uav_perception.fusion.registrar import Registrar
 from lss_uav_perception.fusion.registration import Registration
 from lss_uav_perception.fusion.timing import Feed
-from lss_uav_perception.mailbox import Mailbox
+from lss_uav_perception.mailbox import MAX_DELAY_S, Mailbox
 from lss_uav_perception.motion.association import others, overlaps
 from lss_uav_perception.motion.kalman import boxes_of, centres_of, in_view
 from lss_uav_perception.records import (
@@ -59,6 +59,7 @@ class Fusion:
         self._rule = rule or evidence.dempster_shafer(Eadw(WeightSet.open(settings)))
         # For training: the looks, boxes and class votes behind the last verdicts, if both cameras had a part.
         self.newest: tuple[Looks, Array, Array] | None = None
+        self.late = 0  # frames that came after a frame of the other camera that should have had their evidence
         self.restart()
 
     def restart(self) -> None:
@@ -76,6 +77,8 @@ class Fusion:
         feed, other_feed = self._feeds[view.sensor], self._feeds[other_than(view.sensor)]
         feed.add(observation, other_feed)
         self.newest = None
+        if self.registrar.trusted and other_feed.newest and not other_feed.missing:
+            self.late += settings.lag_s <= other_feed.newest.time_s - view.time_s < MAX_DELAY_S
         if settings.enabled and not view.still:
             self.registrar.observe(observation, settings.lag_s)
         registration = self.registrar.registration if self.registrar.trusted and settings.enabled else None

@@ -37,7 +37,7 @@ def camera_topics(bag: Bag, asked: Mapping[Sensor, str]) -> dict[Sensor, str]:
 
 
 def instrument_topics(bag: Bag) -> dict[str, str]:
-    """Each topic's quantity. Cameras and IMUs report their own temperatures, so of several only the plain name counts."""
+    """Each topic's quantity. Other devices report temperatures too, so of several only the plain name counts."""
     chosen = {}
     for quantity, kind in INSTRUMENTS.items():
         topics = [topic for topic, other in bag.types.items() if other == kind]
@@ -52,7 +52,7 @@ def _pictures(
     bag: Bag, sensor: Sensor, topic: str, instruments: Mapping[str, str], mounts: Mounts, skipped: Counter[str]
 ) -> Iterator[Picture]:
     camera, readings, index = CameraInput(sensor), [], -1
-    info = info_topic(topic, bag.types) or ""
+    info = info_topic(topic) if bag.types.get(info_topic(topic)) == CAMERA_INFO else ""
     with suppress(InputError, StopIteration):  # the first may come just after the first frame
         camera.info = from_bytes(CAMERA_INFO, next(bag.read([info])).data)
     for entry in bag.read([topic, info, *instruments]):

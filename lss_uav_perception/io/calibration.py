@@ -5,12 +5,12 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import yaml
 
 from lss_uav_perception.fusion.registrar import Registrar
 from lss_uav_perception.fusion.registration import Registration
 from lss_uav_perception.io.overlay import write
 from lss_uav_perception.io.playback import Result
+from lss_uav_perception.io.state import registration_yaml
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import SENSORS, Array, InputError, Sensor
 from lss_uav_perception.sensing.luma import LumaScaler
@@ -64,7 +64,7 @@ class Calibration:
                 "or several targets, and their clocks must agree within 1 s"
             )
         out.mkdir(parents=True, exist_ok=True)
-        text = yaml.safe_dump({"registration": registration.settings()}, default_flow_style=None, width=200)
+        text = registration_yaml(registration)
         (out / FILES[0]).write_text(f"# The median residual is {registration.residual_px:.1f} visible px.\n{text}")
         cv2.imencode(".png", self._overlay(registration))[1].tofile(out / FILES[1])
         return registration.residual_px, registration.offset_s

@@ -19,13 +19,13 @@ class EventBags:
         self._folder, self._settings = folder / "events", settings
         self._held: deque[Entry] = deque()
         self._held_bytes, self._first_ns, self._until_ns = 0, 0, 0
-        self._standing: dict[bytes, Entry] = {}
+        self._standing: dict[str | bytes, Entry] = {}
         self._writer: BagWriter | None = None
         self.path: Path | None = None  # of the bag that is being written
 
-    def keep(self, entry: Entry) -> None:
-        """A latched message, with which every bag begins."""
-        self._standing[bytes(entry.data)] = entry
+    def keep(self, entry: Entry, newest_only: bool = False) -> None:
+        """A message with which every bag begins."""
+        self._standing[entry.topic if newest_only else bytes(entry.data)] = entry
 
     def add(self, entry: Entry) -> None:
         self.expire(entry.logged_ns)

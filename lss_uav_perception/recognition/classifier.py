@@ -7,9 +7,9 @@ import numpy as np
 
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.recognition.opinion import Opinion, posterior
-from lss_uav_perception.recognition.trail import Trail
-from lss_uav_perception.records import SENSORS, Array, Followed, Sensor, Tracking, View
-from lss_uav_perception.runtime.network import Network
+from lss_uav_perception.recognition.trail import FEATURES, POINTS, STACK_CHIPS, Trail
+from lss_uav_perception.records import CHIP_PX, SENSORS, Array, Followed, Sensor, Tracking, View
+from lss_uav_perception.runtime.network import WARM_UP_BATCH, Network
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.settings import Settings
 
@@ -40,6 +40,12 @@ class Classifier:
     @cached_property
     def network(self) -> Network:
         return WeightSet.open(self.settings).network("csaff", 1)
+
+    def warm_up(self) -> None:
+        """Prepare the network now, so that no live frame waits for that."""
+        if self.settings.classifier.enabled:
+            chips = np.zeros((WARM_UP_BATCH, STACK_CHIPS, CHIP_PX, CHIP_PX), np.uint8)
+            self.network(chips, np.zeros((WARM_UP_BATCH, POINTS, FEATURES), np.float32))
 
     def process(self, tracking: Tracking) -> Tracking:
         view, followed = tracking.view, tracking.followed

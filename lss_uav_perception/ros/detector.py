@@ -1,77 +1,104 @@
 """The `visible_detector` and `infrared_detector` nodes."""
 
 import secrets
+from collections import deque
 from time import monotonic
 
 import cv2
-from rclpy.node import Node
-from rclpy.qos import QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription
-from sensor_msgs.msg import Image, PointCloud2
+import numpy as np
 
 from lss_uav_perception.detection.detector import Detector
-from lss_uav_perception.records import Frame, Hints, InputError, Sensor
-from lss_uav_perception.ros.messages import record_message, stamp_ns
-from lss_uav_perception.ros.node import QUEUE, declare_settings, listen, spin
-from lss_uav_perception.sensing.encodings import decode_image
+from lss_uav_perception.records import Hints, InputError, Sensor, View
+from lss_uav_perception.ros.camera_link import follow_images, follow_info
+from lss_uav_perception.ros.node import RigNode
+from lss_uav_perception.ros.process import PROFILE, profile_path
+from lss_uav_perception.wire.camera import IMAGE_TYPES, CameraInput
+from lss_uav_perception.wire.messages import ERROR, OK, WARN, detections_message
+from lss_uav_perception.wire.types import DETECTIONS, from_bytes
 
-SILENCE_S = 3.0
+SILENCE_S = 2.0
+RECENT_S = 5.0  # for which a loss or a bad frame is diagnosed
+MIN_PLAIN_CONFIDENCE = 0.5
 
 
-class DetectorNode(Node):
+class DetectorNode(RigNode):
     def __init__(self, sensor: Sensor) -> None:
-        super().__init__(f"{sensor}_detector")
-        settings = declare_settings(self, f"{sensor}.", "models", "backend", "threads", "fusion.lag_s")
-        cv2.setNumThreads(settings.threads)
+        super().__init__(f"{sensor}_detector", f"{sensor}.", "models", "backend", "threads", "fusion.lag_s")
+        cv2.setNumThreads(self.settings.threads)
         # A restarted detector must not reuse the numbers of its scenes and tracklets.
-        self._detector = Detector(sensor, settings, secrets.randbits(30))
-        listen(self, Hints, f"{sensor}/hints", lambda hints, _: self._detector.hints.post(hints))
-        self._publisher = self.create_publisher(PointCloud2, f"{sensor}/observations", QUEUE)
-        self._topic = self.resolve_topic_name(f"{sensor}/image_raw")
-        self._subscription: Subscription | None = None
-        self._heard_s, self._skipped = monotonic(), 0
-        self.create_timer(0.25, self._watch_camera)
+        self._detector, self._camera = Detector(sensor, self.settings, secrets.randbits(30)), CameraInput(sensor)
+        self._detector.warm_up()
+        self.advertise(f"{sensor}/observations")
+        self.advertise(f"{sensor}/detections", DETECTIONS)
+        self.listen(Hints, f"{sensor}/hints", lambda hints, _: self._detector.hints.post(hints))
+        self._images = follow_images(self, sensor, self._on_image, depth=1)  # the newest frame wins
+        follow_info(self, self._images, lambda kind, data: setattr(self._camera, "info", from_bytes(kind, data)))
+        self._view: View | None = None
+        self._arrivals_s: deque[float] = deque([monotonic()], maxlen=30)
+        self._gaps_s: deque[float] = deque(maxlen=30)
+        self._counts = {"frames": 0, "dropped": 0, "skipped": 0, "lost_in_transport": 0}
+        self._trouble = "", -np.inf
+        self.diagnose(self._diagnosis)
 
-    def _watch_camera(self) -> None:
-        """Subscribe as reliably as the camera publishes: best effort loses most large frames on the way."""
-        offered = {info.qos_profile.reliability for info in self.get_publishers_info_by_topic(self._topic)}
-        wanted = (
-            ReliabilityPolicy.RELIABLE if offered == {ReliabilityPolicy.RELIABLE} else ReliabilityPolicy.BEST_EFFORT
-        )
-        if offered and (self._subscription is None or self._subscription.qos_profile.reliability != wanted):
-            if self._subscription is not None:
-                self.destroy_subscription(self._subscription)
-            newest_only = QoSProfile(depth=1, reliability=wanted)
-            self._subscription = self.create_subscription(
-                Image, f"{self._detector.sensor}/image_raw", self._on_image, newest_only
-            )
-        if (silent_s := monotonic() - self._heard_s) > SILENCE_S:
-            topics = [name for name, types in self.get_topic_names_and_types() if "sensor_msgs/msg/Image" in types]
-            self.get_logger().warning(
-                f"no frame on {self._topic} for {silent_s:.0f} s; image topics: {', '.join(topics) or 'none'}",
-                throttle_duration_sec=30,
-            )
+    def retune(self) -> None:
+        self._detector.settings = self.settings
 
-    def _on_image(self, message: Image) -> None:
-        self._heard_s = monotonic()
+    def _on_image(self, kind: str, data: bytes) -> None:
+        self._arrivals_s.append(monotonic())
         try:
-            observation = self._detector.process(
-                Frame(self._detector.sensor, stamp_ns(message.header), decode_image(message))
-            )
+            message = from_bytes(kind, data)
+            observation = self._detector.process(self._camera.frame(message, self._images.topic, self.now_ns()))
         except InputError as error:
-            self._skipped += 1
-            self.get_logger().warning(f"{self._topic}: {error} ({self._skipped} skipped)", throttle_duration_sec=5)
+            self._counts["skipped"] += 1
+            self._trouble = f"skipped a frame on {self._images.topic}: {error}", monotonic()
+            self.get_logger().warning(self._trouble[0], throttle_duration_sec=5)
             return
-        if observation.view.skipped:
-            self.get_logger().warning(
-                f"max_windows reached: {observation.view.skipped} places unexamined", throttle_duration_sec=5
-            )
-        self._publisher.publish(record_message(observation, message.header))
+        view, seen = observation.view, observation.sightings
+        self.send_record(f"{view.sensor}/observations", observation, message.header)
+        if self.wanted(topic := f"{view.sensor}/detections"):
+            self.send(topic, detections_message(seen.take(seen.confidences >= MIN_PLAIN_CONFIDENCE), message.header))
+        if self._view and 0 < (gap_s := view.time_s - self._view.time_s) < SILENCE_S:
+            self._gaps_s.append(gap_s)  # the usual one is the camera's period
+            self._counts["dropped"] += max(round(gap_s / sorted(self._gaps_s)[len(self._gaps_s) // 4]) - 1, 0)
+        self._counts["frames"] += 1
+        self._view = view
 
+    def _fault(self, age_s: float) -> tuple[int, str]:
+        if self._images.lost > self._counts["lost_in_transport"]:
+            remedy = f"export {PROFILE}={profile_path()}"
+            self._trouble = f"frames are lost in transport; before starting the camera's driver: {remedy}", monotonic()
+        if monotonic() - self._trouble[1] < RECENT_S:
+            return WARN, self._trouble[0]
+        if age_s > SILENCE_S:
+            topics = [name for name, kinds in self.get_topic_names_and_types() if set(kinds) & set(IMAGE_TYPES)]
+            topics = [name for name in topics if self.count_publishers(name) and not name.endswith("/overlay")]
+            text = f"no frame on {self._images.topic} for {age_s:.0f} s; image topics: {', '.join(topics) or 'none'}"
+            if self._images.topic in topics:
+                text += f". If its driver is sending, start that with: export {PROFILE}={profile_path()}"
+            return ERROR, text
+        if self._view is None:
+            return WARN, "waiting for the first frame"
+        if self._view.health != "ok":
+            return WARN, f"the camera is {self._view.health}"
+        if self._view.skipped:
+            return WARN, f"max_windows reached: {self._view.skipped} places unexamined"
+        return (
+            (WARN, "the stamps are zero or do not advance; using arrival times")
+            if self._camera.unstamped
+            else (OK, "ok")
+        )
 
-def visible_main() -> None:
-    spin(lambda: DetectorNode("visible"))
-
-
-def infrared_main() -> None:
-    spin(lambda: DetectorNode("infrared"))
+    def _diagnosis(self) -> tuple[int, str, dict[str, object]]:
+        age_s, arrivals = monotonic() - self._arrivals_s[-1], self._arrivals_s
+        level, text = self._fault(age_s)
+        if level == ERROR or PROFILE in text:
+            self.get_logger().warning(text, throttle_duration_sec=30)
+        self._counts["lost_in_transport"] = self._images.lost
+        values = {
+            "topic": self._images.topic,
+            "rate_hz": (len(arrivals) - 1) / (arrivals[-1] - arrivals[0] or 1) * (age_s < SILENCE_S),
+            "age_s": age_s,
+            "health": self._view.health if self._view and age_s < SILENCE_S else "missing",
+            "backend": self._detector.backend,
+        }
+        return level, text, values | self._counts

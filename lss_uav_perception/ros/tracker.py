@@ -1,27 +1,21 @@
 """The `tracker` node."""
 
-from rclpy.node import Node
-from std_msgs.msg import Header
-from vision_msgs.msg import Detection2DArray
-
-from lss_uav_perception.records import SENSORS, Assessment
-from lss_uav_perception.ros.messages import tracks_message
-from lss_uav_perception.ros.node import QUEUE, declare_settings, listen, spin
-from lss_uav_perception.tracking.reports import tracks_of
+from lss_uav_perception.io.state import lasting_ids
+from lss_uav_perception.records import Assessment
+from lss_uav_perception.ros.node import RigNode
 from lss_uav_perception.tracking.tracker import Tracker
+from lss_uav_perception.wire.types import Message
 
 
-class TrackerNode(Node):
+class TrackerNode(RigNode):
     def __init__(self) -> None:
-        super().__init__("tracker")
-        self._tracker = Tracker(declare_settings(self, "tracker.", "fusion.present_belief"))
-        self._outputs = {s: self.create_publisher(Detection2DArray, f"{s}/tracks", QUEUE) for s in SENSORS}
-        listen(self, Assessment, "assessments", self._on_assessment)
+        super().__init__("tracker", "tracker.", "fusion.present_belief")
+        self._tracker = Tracker(self.settings, lasting_ids(self.state_file("next_id")))
+        self.advertise("followed")
+        self.listen(Assessment, "assessments", self._on_assessment)
 
-    def _on_assessment(self, assessment: Assessment, header: Header) -> None:
-        tracks = tracks_of(self._tracker.process(assessment), self._tracker.settings)
-        self._outputs[assessment.view.sensor].publish(tracks_message(tracks, header))
+    def retune(self) -> None:
+        self._tracker.settings = self.settings
 
-
-def main() -> None:
-    spin(TrackerNode)
+    def _on_assessment(self, assessment: Assessment, header: Message) -> None:
+        self.send_record("followed", self._tracker.process(assessment), header)

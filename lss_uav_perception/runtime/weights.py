@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from lss_uav_perception.installed import installed_folder
 from lss_uav_perception.records import DETECTION_NETWORKS, InputError, NetworkName
 from lss_uav_perception.runtime.cpu import CpuNetwork
 from lss_uav_perception.runtime.network import Network
@@ -16,9 +17,7 @@ MANIFEST = "manifest.json"
 
 
 def shipped_folder() -> Path:
-    """Inside the package when it is installed; beside it in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "models" if (package / "models" / MANIFEST).exists() else package.parent / "models"
+    return installed_folder("models")
 
 
 def checksum(paths: Iterable[Path]) -> str:

@@ -7,6 +7,12 @@ from lss_uav_perception.records import CLASSES, SENSORS, UNKNOWN, Decision, Trac
 from lss_uav_perception.sensing.lens import angles_deg, bearings, rotation
 from lss_uav_perception.settings import FusionSettings, RigSettings, Settings
 
+# The settings that turn a Tracking into tracks.
+REPORTING = (
+    *("classifier.min_label_score", "fusion.present_belief", "fusion.absent_plausibility"),
+    *("rig.heading_deg", "rig.tilt_deg"),
+)
+
 
 def decide(belief: float, plausibility: float, settings: FusionSettings) -> Decision:
     """The EADW paper's Eq. 25."""

@@ -1,13 +1,12 @@
 """One camera's messages as frames, whatever its driver does to their stamps."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
 from lss_uav_perception.records import NS_PER_S, Array, Frame, InputError, Lens, Sensor
 from lss_uav_perception.sensing.encodings import decode_file, decode_image
-from lss_uav_perception.wire.types import CAMERA_INFO, COMPRESSED_IMAGE, IMAGE, Message, stamp_ns
+from lss_uav_perception.wire.types import COMPRESSED_IMAGE, IMAGE, Message, stamp_ns
 
 IMAGE_TYPES = (IMAGE, COMPRESSED_IMAGE)
 REORDER_S = 0.5  # a stamp further back than this is a jump of the clock
@@ -18,10 +17,9 @@ def pixels_of(message: Message) -> Array:
     return decode_image(message) if message.__msgtype__ == IMAGE else decode_file(message.data)
 
 
-def info_topic(image_topic: str, types: Mapping[str, str] | None = None) -> str | None:
-    """By convention, beside the raw image's topic. Given the `types` of the topics that exist, only if it does."""
-    topic = f"{image_topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
-    return topic if types is None or types.get(topic) == CAMERA_INFO else None
+def info_topic(image_topic: str) -> str:
+    """By convention, beside the raw image's topic."""
+    return f"{image_topic.removesuffix('/compressed').rpartition('/')[0]}/camera_info"
 
 
 def lens_from(info: Message, size: tuple[int, ...], rectified: bool) -> Lens | None:

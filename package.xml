@@ -6,10 +6,11 @@
   <maintainer email="maintainers@example.org">lss_uav_perception maintainers</maintainer>
   <license>Apache-2.0</license>
 
-  <!-- OpenVINO and the other Python libraries come from pip; setup.py lists them. -->
+  <!-- OpenVINO and the other Python libraries come from pip; scripts/setup-rig installs them. -->
   <exec_depend>diagnostic_msgs</exec_depend>
   <exec_depend>launch</exec_depend>
   <exec_depend>launch_ros</exec_depend>
+  <exec_depend>python3-numpy</exec_depend>
   <exec_depend>python3-yaml</exec_depend>
   <exec_depend>rcl_interfaces</exec_depend>
   <exec_depend>rclpy</exec_depend>

@@ -1,6 +1,7 @@
 """The metadata lives here because the setuptools of ROS 2 Humble ignores pyproject.toml's [project] table."""
 
 from glob import glob
+from pathlib import Path
 
 from setuptools import find_packages, setup
 
@@ -40,22 +41,8 @@ setup(
         (f"share/{NAME}/launch", glob("launch/*.launch.py")),
         (f"share/{NAME}/config", glob("config/*")),
     ],
-    install_requires=[
-        "av>=17",
-        "jinja2>=3",
-        "mcap>=1.2",
-        "numpy>=1.21",
-        "opencv-python-headless>=4.5",
-        "openvino>=2025.1",
-        "pillow>=9",
-        "pydantic>=2.6",
-        "pyyaml>=5.4",
-        "rich>=13",
-        "rosbags>=0.11.5",
-        "scipy>=1.8",
-        "typer>=0.19",
-    ],
-    extras_require={"evaluate": EVALUATE, "train": TRAIN},
+    install_requires=Path(__file__).with_name("requirements.txt").read_text().split(),
+    extras_require={"evaluate": EVALUATE, "train": TRAIN, "gpu": ["tensorrt>=10.3", "pycuda>=2024.1"]},
     entry_points={
         "console_scripts": [
             f"lss-uav = {NAME}.cli.main:main",

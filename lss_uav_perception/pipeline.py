@@ -1,7 +1,7 @@
 """All the stages in one process."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -92,6 +92,13 @@ class Pipeline:
         tracks = tracks_of(tracking, self.settings)
         self._stopwatch.lap("classifier")
         return Step(observation, conditions, assessment, tracking, tracks)
+
+    def warm_up(self, sizes: Mapping[Sensor, tuple[int, int]] | None = None) -> None:
+        """Load the networks, and prepare them for frames of these widths and heights, before the first one comes."""
+        for sensor in sizes or SENSORS:
+            self._detector(sensor).warm_up(sizes[sensor] if sizes else None)
+        self.fusion.eadw.warm_up([detector.feature_width for detector in map(self._detector, SENSORS)])
+        self._classifier.warm_up()
 
     def restart(self) -> None:
         """Begin on unrelated video, keeping the loaded networks. Track ids go on counting."""

@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from lss_uav_perception.cli import benchmark, calibrate, evaluate, experiment, run, simulate, train
+from lss_uav_perception.cli import benchmark, calibrate, doctor, evaluate, experiment, run, simulate, train
 from lss_uav_perception.cli.terminal import errors
 from lss_uav_perception.records import InputError
 
@@ -30,6 +30,7 @@ for command in (
     train.train,
     train.export,
     experiment.experiment,
+    doctor.doctor,
 ):
     app.command()(command)
 

@@ -94,7 +94,10 @@ def run(
         errors.print(f"warning: {warning}")
     frames = sum(sum(camera["frames_by_health"].values()) for camera in summary["cameras"].values())
     found = ", ".join(f"{count} {label}" for label, count in sorted(summary["counts"].items())) or "none"
-    console.print(f"Tracks: {found}. {frames} frames in {summary['processing_s']:.1f} s. Open {out / 'report.html'}")
+    console.print(
+        f"{frames} frames in {summary['processing_s']:.1f} s, on {' because '.join(summary['backend'].values())}."
+    )
+    console.print(f"Tracks: {found}. Open {out / 'report.html'}")
 
 
 def demo(

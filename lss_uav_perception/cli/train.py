@@ -5,8 +5,16 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from lss_uav_perception.cli.terminal import DataOption, Overwrite, SensorOption, console, progress_bar
-from lss_uav_perception.records import NETWORKS, InputError, Preset
+from lss_uav_perception.cli.terminal import (
+    DataOption,
+    Overwrite,
+    SensorOption,
+    console,
+    parse_size,
+    progress_bar,
+    settings_from,
+)
+from lss_uav_perception.records import NETWORKS, SENSORS, InputError, Preset
 
 ThreadsOption = Annotated[int | None, Option(min=1, help="CPU threads. Default: one per core.")]
 CacheOption = Annotated[Path | None, Option(help="Folder for decoded frames and tracks. Default: OUT/cache.")]
@@ -57,14 +65,24 @@ def train(
 
 
 def export(
-    weights: Annotated[Path, Argument(help="Folder that `train` wrote.")],
+    weights: Annotated[Path | None, Argument(help="Folder that `train` wrote. Default: the shipped set.")] = None,
     out: Annotated[Path | None, Option(help="Folder for the set that `run --models` reads. Default: WEIGHTS.")] = None,
+    engines: Annotated[bool, Option("--engines", help="Build TensorRT's engines for an exported set.")] = False,
+    visible_size: Annotated[str, Option(help="That the engines are for.")] = "1920x1080",
+    infrared_size: Annotated[str, Option(help="That the engines are for.")] = "640x512",
     overwrite: Overwrite = False,
 ) -> None:
     """Export trained networks to ONNX and check them against torch. Untrained ones come from the shipped set."""
+    if engines:
+        from lss_uav_perception.pipeline import Pipeline
+
+        sizes = dict(zip(SENSORS, map(parse_size, (visible_size, infrared_size)), strict=True))
+        Pipeline(settings_from(None, weights, "tensorrt")).warm_up(sizes)
+        console.print("The engines are built and checked.")
+        return
+    if not weights or not any(weights.glob("*.safetensors")):
+        raise InputError(f"{weights or 'WEIGHTS'}: should be a folder of trained networks (*.safetensors)")
     from lss_uav_perception.training.export import export_set
 
-    if not any(weights.glob("*.safetensors")):
-        raise InputError(f"{weights}: holds no trained networks (*.safetensors)")
     for line in export_set(weights, out or weights, overwrite):
         console.print(line)

@@ -5,13 +5,14 @@ import numpy as np
 
 from lss_uav_perception.detection import windows
 from lss_uav_perception.detection.hints import HintBox
-from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, WINDOW_PX, decode
+from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, decode
 from lss_uav_perception.detection.nms import density_aware_nms
 from lss_uav_perception.detection.scout import Scout
 from lss_uav_perception.detection.tracklets import Tracklets
 from lss_uav_perception.motion.kalman import centres_of, in_view
 from lss_uav_perception.records import (
     NS_PER_S,
+    WINDOW_PX,
     Array,
     Detections,
     Frame,
@@ -43,6 +44,7 @@ class Detector:
         self._network = self._weights.network(sensor, settings.threads)
         self.backend = self._weights.backend
         self._nothing = self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
+        self.feature_width = self._nothing.features.shape[1]
         self._tracklets = Tracklets(first_id)
         self._history = History()
         self._stamp_ns = 0
@@ -53,8 +55,10 @@ class Detector:
     def _settings(self) -> CameraSettings:
         return self.settings.camera(self.sensor)
 
-    def warm_up(self) -> None:
-        """Prepare the network for any number of windows now, so that no live frame waits for that."""
+    def warm_up(self, size: tuple[int, int] | None = None) -> None:
+        """Prepare the networks for any number of windows, and for frames of `size`, so that no live frame waits."""
+        if size:
+            self.process(Frame(self.sensor, 0, np.zeros(size[::-1], np.uint8), still=True))
         self._examine(np.zeros((WARM_UP_BATCH, WINDOW_PX, WINDOW_PX, 3), np.uint8))
 
     def restart(self) -> None:

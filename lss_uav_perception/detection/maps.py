@@ -7,11 +7,9 @@ detector, a logit for each class.
 
 import numpy as np
 
-from lss_uav_perception.records import Array
+from lss_uav_perception.records import STRIDES, Array
 
-SCOUT_STRIDE = 8
-DETECTOR_STRIDE = 4
-WINDOW_PX = 64
+SCOUT_STRIDE, DETECTOR_STRIDE = STRIDES["scout"], STRIDES["visible"]
 CONFIDENCE, OFFSET, LOG_SIZE, CLASS_LOGITS = 0, slice(1, 3), slice(3, 5), slice(5, None)
 # Several cells around a target fire. Only those that point at themselves, give or take, are read.
 MAX_OFFSET_CELLS = 0.75

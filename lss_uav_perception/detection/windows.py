@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lss_uav_perception.detection.maps import WINDOW_PX
-from lss_uav_perception.records import Array
+from lss_uav_perception.records import WINDOW_PX, Array
 from lss_uav_perception.sensing.chips import square
 
 LARGEST_TARGET_PX = 36  # a window is shrunk until its target is no larger than this

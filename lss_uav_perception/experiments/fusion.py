@@ -11,7 +11,6 @@ from matplotlib.figure import Figure
 from sklearn.calibration import calibration_curve
 from torch.utils.flop_counter import FlopCounterMode
 
-from lss_uav_perception.detection.maps import WINDOW_PX
 from lss_uav_perception.evaluation.measures import Tally, pooled, tally
 from lss_uav_perception.evaluation.scenes import outcomes_of
 from lss_uav_perception.evaluation.workers import in_parallel
@@ -21,7 +20,7 @@ from lss_uav_perception.fusion.eadw import CONTEXT, Eadw
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.networks.eadw import EadwNetwork
 from lss_uav_perception.pipeline import Pipeline
-from lss_uav_perception.records import CLUTTER, SENSORS, Array, Condition, Preset
+from lss_uav_perception.records import CLUTTER, SENSORS, WINDOW_PX, Array, Condition, Preset
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.settings import Settings
 from lss_uav_perception.simulation.actors import Cast

@@ -81,6 +81,10 @@ class Eadw:
     def _network(self) -> Network | None:
         return self._weights.network("eadw", 1) if self._weights.has("eadw") else None
 
+    def warm_up(self, feature_widths: list[int]) -> None:
+        if self._network:
+            self._network(np.zeros((ROWS, CONTEXT + 4 + sum(feature_widths)), np.float32))
+
     def __call__(self, looks: Looks) -> Weighing:
         if self._network is None:
             return Weighing(np.full((len(looks), 2), 0.5), None)

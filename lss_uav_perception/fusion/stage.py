@@ -56,7 +56,8 @@ class Fusion:
 
     def __init__(self, settings: Settings, rule: evidence.Rule | None = None) -> None:
         self.settings = settings
-        self._rule = rule or evidence.dempster_shafer(Eadw(WeightSet.open(settings)))
+        self.eadw = Eadw(WeightSet.open(settings))
+        self._rule = rule or evidence.dempster_shafer(self.eadw)
         # For training: the looks, boxes and class votes behind the last verdicts, if both cameras had a part.
         self.newest: tuple[Looks, Array, Array] | None = None
         self.late = 0  # frames that came after a frame of the other camera that should have had their evidence

@@ -17,6 +17,7 @@ from lss_uav_perception.io.tracks_csv import TracksCsv
 from lss_uav_perception.io.video import AnnotatedVideo
 from lss_uav_perception.pipeline import Pipeline
 from lss_uav_perception.records import MAX_SKEW_S, RIG_FRAME, InputError, Sensor
+from lss_uav_perception.runtime.backends import choose
 
 BAG = "results_bag"
 OUTPUTS = ("tracks.csv", "summary.json", "report.html", "annotated.mp4", BAG)
@@ -91,6 +92,7 @@ def run_to_folder(
             "sources": names,
             "frames_skipped": {sensor: dict(source.skipped) for sensor, source in sources.items()},
             "settings": pipeline.settings.model_dump(exclude={"environment": {"open_meteo_url"}}),  # it may hold a key
+            "backend": choose(pipeline.settings.backend)._asdict(),
             "processing_s": round(perf_counter() - started, 3),
             "error": problem,
         }

@@ -12,6 +12,7 @@ from lss_uav_perception.records import Hints, InputError, Sensor, View
 from lss_uav_perception.ros.camera_link import follow_images, follow_info
 from lss_uav_perception.ros.node import RigNode
 from lss_uav_perception.ros.process import PROFILE, profile_path
+from lss_uav_perception.runtime.backends import choose
 from lss_uav_perception.wire.camera import IMAGE_TYPES, CameraInput
 from lss_uav_perception.wire.messages import ERROR, OK, WARN, detections_message
 from lss_uav_perception.wire.types import DETECTIONS, from_bytes
@@ -28,6 +29,7 @@ class DetectorNode(RigNode):
         # A restarted detector must not reuse the numbers of its scenes and tracklets.
         self._detector, self._camera = Detector(sensor, self.settings, secrets.randbits(30)), CameraInput(sensor)
         self._detector.warm_up()
+        self.get_logger().info(f"running on {' because '.join(choose(self.settings.backend))}")
         self.advertise(f"{sensor}/observations")
         self.advertise(f"{sensor}/detections", DETECTIONS)
         self.listen(Hints, f"{sensor}/hints", lambda hints, _: self._detector.hints.post(hints))

@@ -15,7 +15,7 @@ SAVE_PERIOD_S = 30.0
 
 class FusionNode(RigNode):
     def __init__(self) -> None:
-        super().__init__("fusion", "fusion.", "registration.", "models", "rig.frame")
+        super().__init__("fusion", "fusion.", "registration.", "models", "backend", "rig.frame")
         self._fusion, self._mounts, self._rapport = Fusion(self.settings), Mounts(self.rig_frame), Rapport()
         # Until the targets bear it out, it is doubted.
         self._fusion.registrar.registration = load_registration(self.state_file("registration.yaml"))

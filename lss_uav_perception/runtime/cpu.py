@@ -1,20 +1,18 @@
 """Runs exported networks on the CPU, through OpenVINO."""
 
 import sys
-from collections.abc import Sequence
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from lss_uav_perception.records import Array, InputError
+from lss_uav_perception.runtime.network import in_batches
 
 BATCHES = (1, 2, 4, 8)  # fixed shapes run about twice as fast as a dynamic one
 
 
 @cache
-def _openvino() -> Any:
+def load_openvino() -> Any:
     # Importing OpenVINO imports its model converter, which reports usage over the network.
     converter = "openvino.tools.ovc"
     blocked = sys.modules.setdefault(converter, None) is None  # type: ignore[arg-type]
@@ -28,7 +26,7 @@ def _openvino() -> Any:
 
 @cache
 def _core() -> Any:
-    return _openvino().Core()
+    return load_openvino().Core()
 
 
 class CpuNetwork:
@@ -52,16 +50,9 @@ class CpuNetwork:
         self._model.reshape({index: list(shape) for index, shape in enumerate(shapes)})
         return _core().compile_model(self._model, "CPU", self._config).create_infer_request()
 
-    def _run(self, inputs: Sequence[Array]) -> list[Array]:
+    def _run(self, *inputs: Array) -> list[Array]:
         request = self._request(*(batch.shape for batch in inputs))
         return list(request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
 
     def __call__(self, *inputs: Array) -> list[Array]:
-        if len(inputs[0]) in BATCHES:
-            return self._run(inputs)
-        parts = []
-        while left := len(inputs[0]):
-            size = max(batch for batch in BATCHES if batch <= left)
-            parts.append([output.copy() for output in self._run([batch[:size] for batch in inputs])])
-            inputs = tuple(batch[size:] for batch in inputs)
-        return [np.concatenate(outputs) for outputs in zip(*parts, strict=True)]
+        return in_batches(self._run, inputs, lambda left: max(batch for batch in BATCHES if batch <= left))

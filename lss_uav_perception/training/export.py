@@ -29,6 +29,7 @@ from lss_uav_perception.sensing.history import SIZE_MULTIPLE, History
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
+from lss_uav_perception.training.gpu_graphs import in_half, with_peaks
 from lss_uav_perception.training.quantise import quantise_scout
 
 FLOAT_TOLERANCE = 2e-3  # on every output, relative to its largest value
@@ -112,6 +113,13 @@ def _export(name: NetworkName, weights: Path, folder: Path) -> str:
     if not error <= FLOAT_TOLERANCE:
         raise InputError(f"{weights}: the exported network differs from torch by {error:.2g}; nothing was written")
     line = f"{name} ({preset}): differs from torch by {error:.1e}"
+    if name != "eadw":
+        half = in_half(path)
+        if name != "scout":
+            onnx.save(half, folder / f"{name}.half.onnx")
+        if name != "csaff":
+            widths = [maps.shape[-1] for maps in network(torch.from_numpy(checks[1][0]))]
+            onnx.save(with_peaks(half, widths), folder / f"{name}.peaks.onnx")
     if name == "scout":
         quantised = folder / "scout.int8.onnx"
         quantise_scout(path, quantised, frames)

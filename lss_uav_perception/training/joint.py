@@ -9,10 +9,10 @@ from numpy.random import Generator
 from rich.progress import Progress
 from torch import Tensor, nn
 
-from lss_uav_perception.detection.maps import CONFIDENCE, DETECTOR_STRIDE, WINDOW_PX
+from lss_uav_perception.detection.maps import CONFIDENCE, DETECTOR_STRIDE
 from lss_uav_perception.fusion.evidence import FIXED_DOUBT, MOVING_DOUBT
 from lss_uav_perception.networks import zoo
-from lss_uav_perception.records import SENSORS, Array, Condition, Sensor
+from lss_uav_perception.records import SENSORS, WINDOW_PX, Array, Condition, Sensor
 from lss_uav_perception.simulation.degrading import Degrader
 from lss_uav_perception.simulation.scenery import WEATHER
 from lss_uav_perception.training.corpus import Corpus

@@ -12,9 +12,9 @@ from rich.progress import Progress
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
-from lss_uav_perception.detection.maps import DETECTOR_STRIDE, SCOUT_STRIDE, WINDOW_PX
+from lss_uav_perception.detection.maps import DETECTOR_STRIDE, SCOUT_STRIDE
 from lss_uav_perception.networks import zoo
-from lss_uav_perception.records import Array, InputError, NetworkName, Preset
+from lss_uav_perception.records import WINDOW_PX, Array, InputError, NetworkName, Preset
 from lss_uav_perception.training import checkpoint
 from lss_uav_perception.training.corpus import Corpus
 from lss_uav_perception.training.crops import CropMaker

@@ -4,9 +4,12 @@ import sys
 from pathlib import Path
 
 import pytest
+import yaml
 from hypothesis import settings
 
+from lss_uav_perception.io.bag import write_bag
 from lss_uav_perception.simulation.actors import Cast
+from lss_uav_perception.simulation.messages import entries_of
 from lss_uav_perception.simulation.recording import record
 from lss_uav_perception.simulation.scene import Scene, Script
 
@@ -39,7 +42,10 @@ def two_drones():
 @pytest.fixture(scope="session")
 def recording(two_drones, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recording") / "scene"
-    record(Scene(two_drones), folder)
+    scene = Scene(two_drones)
+    record(scene, folder)
+    write_bag(folder / "bag", entries_of(scene))
+    (folder / "rig.yaml").write_text(yaml.safe_dump(scene.rig(instruments=False)))
     return folder
 
 

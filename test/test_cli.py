@@ -154,5 +154,5 @@ def test_an_installed_wheel_runs_without_torch_ros_or_telemetry(recording, tmp_p
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], cwd=tmp_path / "site", capture_output=True, text=True
     )
-    assert done.stdout.splitlines()[1:] == [str(tmp_path / "site/lss_uav_perception/models"), "[]"], done.stderr
+    assert done.stdout.splitlines()[2:] == [str(tmp_path / "site/lss_uav_perception/models"), "[]"], done.stderr
     assert rows(tmp_path / "out")

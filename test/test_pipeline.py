@@ -58,7 +58,8 @@ def test_a_single_image_of_any_size_gives_unconfirmed_boxes_in_its_own_pixels(tw
 
 
 def test_two_cameras_at_once_give_what_each_gives_alone(two_drones):
-    scene, both, alone = Scene(two_drones), Pipeline(), {sensor: Pipeline() for sensor in SENSORS}
+    scene, alone = Scene(two_drones), {sensor: Pipeline() for sensor in SENSORS}
+    both = Pipeline(Settings().changed({"fusion.enabled": False}))
     for index, ((visible, _), (infrared, _)) in enumerate(zip(*map(scene.film, SENSORS), strict=False)):
         images = {"visible": visible.image, "infrared": infrared.image}
         together = both.process(index / 30, **images)

@@ -1,28 +1,19 @@
 """Tracklets and the tracker together, on scripted detections."""
 
-import numpy as np
 import pytest
+from scripted import Camera
 
-from lss_uav_perception.detection.tracklets import Tracklets
-from lss_uav_perception.records import CHIP_PX, Detections, Observation
-from lss_uav_perception.settings import TrackerSettings
-from lss_uav_perception.tracking.tracker import Tracker
+from lss_uav_perception import Pipeline, Settings
 
 FPS = 30
 
 
 def follow(frames, places, confidence=0.99, scores=lambda i: (0.8, 0.1, 0.1), pan=lambda i: 0.0, scene=lambda i: 0):
-    tracklets, tracker, tracks = Tracklets(), Tracker(TrackerSettings()), []
-    for i in range(frames):
-        boxes = np.array([(x + pan(i) - 3, y - 3, 6, 6) for x, y in places(i)], float).reshape(-1, 4)
-        count = len(boxes)
-        seen = Detections(boxes, np.full(count, confidence), np.tile(scores(i), (count, 1)), np.zeros((count, 4)))
-        tracklets.predict(1 / FPS, np.array([pan(i) - pan(i - 1), 0]))
-        ids, _ = tracklets.link(boxes, seen.confidences, max_jump_px=0)
-        chips = np.zeros((count, CHIP_PX, CHIP_PX), np.uint8)
-        head = ("visible", i * 10**9 // FPS, (1920, 1080), False, scene(i), (pan(i), 0.0), 100.0, 10.0, 0, 0)
-        tracks.append(tracker.process(Observation(*head, ids, seen, chips)))
-    return tracks
+    pipeline, camera = Pipeline(Settings().changed({"classifier.enabled": False})), Camera("visible")
+    return [
+        pipeline.follow(camera.observe(i / FPS, places(i), confidence, scores(i), pan(i), scene(i))).tracks
+        for i in range(frames)
+    ]
 
 
 def ids(frames):

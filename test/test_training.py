@@ -8,6 +8,7 @@ import torch
 from rich.progress import Progress
 from safetensors.numpy import load_file
 
+from lss_uav_perception import Settings
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.evaluation.hits import can_hit
 from lss_uav_perception.networks import zoo
@@ -61,9 +62,9 @@ def test_train_export_and_run(lss_uav, recording, tmp_path):
     options = ["--start", shipped_folder(), "--steps", 6, "--batch", 16, "--scenes", 1, "--rate", 1e-4]
     lss_uav("train", "--data", recording, "--out", tmp_path, *options)
     assert cv2.imread(str(tmp_path / "scout.png")) is not None
-    assert lss_uav("export", tmp_path).stdout.count("differs from torch") == 3
+    assert lss_uav("export", tmp_path).stdout.count("differs from torch") == 5
     assert (tmp_path / "scout.int8.onnx").exists()
-    assert WeightSet.open(str(tmp_path)).version != WeightSet.open().version
+    assert WeightSet.open(Settings(models=str(tmp_path))).version != WeightSet.open(Settings()).version
     assert "--overwrite" in lss_uav("export", tmp_path, fails=True).stderr
     done = lss_uav("run", "--models", tmp_path, "--infrared", recording / "infrared.mp4", "--out", tmp_path / "out")
     assert "2 drone" in done.stdout

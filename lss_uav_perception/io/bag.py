@@ -1,6 +1,7 @@
 """Reads and writes bags: MCAP, sqlite3 and ROS 1, split or compressed, and read up to any damage."""
 
 import io
+import sqlite3
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import closing, suppress
@@ -70,6 +71,14 @@ def _scan_mcap(file: BinaryIO) -> Iterator[tuple[str, str, int, bytes]]:
         yield channel.topic, schema.name if schema else "", message.log_time, message.data
 
 
+def _scan_sqlite(path: Path) -> Iterator[tuple[str, str, int, bytes]]:
+    with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as database:
+        database.execute("PRAGMA writable_schema = ON")  # else a file that is shorter than it says is refused whole
+        yield from database.execute(
+            "SELECT name, type, timestamp, data FROM messages CROSS JOIN topics ON topics.id = topic_id ORDER BY messages.id"
+        )
+
+
 def _scan_ros1(file: BinaryIO, known: dict[int, tuple[str, str]]) -> Iterator[tuple[str, str, int, bytes]]:
     """The chunk that was being written states a size of zero, and its records simply follow it."""
     while file.read(1):
@@ -91,7 +100,9 @@ def _salvaged(path: Path) -> _Part:
         with path.open("rb") as file, suppress(Exception):  # the readers have no one type of error for damage
             if _is_ros1(path):
                 file.readline(20)
-            yield from _scan_ros1(file, {}) if _is_ros1(path) else _scan_mcap(file)
+                yield from _scan_ros1(file, {})
+            else:
+                yield from _scan_sqlite(path) if path.suffix == ".db3" else _scan_mcap(file)
 
     def read(topics: Collection[str]) -> Iterator[Entry]:
         return (_entry(path, *found) for found in scan() if "/" + found[0].lstrip("/") in topics)

@@ -30,7 +30,8 @@ class VideoFile:
         )
         options = {"crf": str(quality), "preset": "superfast", "g": str(max(1, round(2 * fps))), "bf": "0"}
         self._stream = self._container.add_stream("h264", Fraction(fps).limit_denominator(1001), options)
-        self._stream.width, self._stream.height, self._stream.pix_fmt = *size, "yuv420p"
+        codec = self._stream.codec_context
+        codec.width, codec.height, codec.pix_fmt = *size, "yuv420p"
 
     def write(self, image: Array, index: int) -> None:
         """`image` is grey or BGR, of even width and height."""

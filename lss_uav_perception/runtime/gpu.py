@@ -31,7 +31,7 @@ class Profile(NamedTuple):
 Compiler = Callable[[Path, Profile, Callable[[Network], None]], Network]
 
 
-def _scene(shape: tuple[int, ...]) -> Array:
+def check_scene(shape: tuple[int, ...]) -> Array:
     """A noisy sky with warm and dark crosses that fly across it."""
     rng, (count, height, width, _) = np.random.default_rng(0), shape
     planes = np.linspace(70, 150, height)[:, None] + rng.normal(0, 1.5, (count, 3, height, width))
@@ -85,7 +85,7 @@ class GpuNetwork:
                 for a, s in zip(like, profile.usual, strict=True)
             ]
             if self._name in DETECTION_NETWORKS:
-                inputs = [_scene(profile.usual[0])]
+                inputs = [check_scene(profile.usual[0])]
             wanted = CpuNetwork(self._folder / f"{self._name}.onnx", cv2.getNumberOfCPUs(), exact=True)(*inputs)
             if not (error := disagreement(wanted, wrap(engine)(*inputs))) <= TOLERANCE:
                 raise InputError(

@@ -1,0 +1,101 @@
+"""CSAFF, its inputs, and the labels that come of it."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lss_uav_perception import Pipeline
+from lss_uav_perception.evaluation.measures import pooled, tally
+from lss_uav_perception.evaluation.scenes import track_frames
+from lss_uav_perception.networks.csaff import ChannelGate, Csaff, alignment_loss
+from lss_uav_perception.recognition.opinion import Opinion
+from lss_uav_perception.recognition.trail import FEATURES, POINTS, STACK_CHIPS, sequence
+from lss_uav_perception.records import CHIP_PX, SENSORS
+from lss_uav_perception.simulation.actors import Cast
+from lss_uav_perception.simulation.scene import Scene
+from lss_uav_perception.tracking.watch import Watch
+
+
+def test_sam_and_ffm_worked_by_hand():
+    image, motion = torch.tensor([[1.0, 0], [0, 2], [3, 0]]), torch.tensor([[5.0, 0], [1, 0], [-1, 0]])
+    assert alignment_loss(image, motion).item() == pytest.approx((0 + 1 + 4) / 3)
+    gate = ChannelGate(16).eval()
+    for layer in (gate.gate[0], gate.gate[3]):
+        torch.nn.init.constant_(layer.weight, 0.5)
+        torch.nn.init.zeros_(layer.bias)
+    hidden = 16 * 0.5 * 0.25
+    wanted = 0.25 / (1 + np.exp(-0.5 * hidden * (hidden + 3) / 6))
+    assert gate(torch.full((1, 16, 2, 2), 0.25)).detach().numpy() == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.parametrize("preset", ["edge", "paper"])
+def test_the_loss_has_its_three_parts(preset):
+    torch.manual_seed(0)
+    network, wanted = Csaff(preset).eval(), torch.eye(4)[:2]
+    inputs = torch.rand(2, STACK_CHIPS, CHIP_PX, CHIP_PX) * 255, torch.randn(2, POINTS, FEATURES)
+    with torch.no_grad():
+        image, motion = network.embed(*inputs)
+        fused, alone = network(*inputs)[0], network.motion_head(motion.flatten(1)).log_softmax(1)
+        parts = alignment_loss(image, motion) - (wanted * fused).sum() / 2 - 0.1 * (wanted * alone).sum() / 2
+        assert network.loss(*inputs, wanted).item() == pytest.approx(parts.item(), rel=1e-4)
+
+
+@given(st.floats(-500, 500), st.floats(1, 4), st.sampled_from([25, 50, 60]))
+def test_a_sequence_knows_nothing_of_place_range_or_frame_rate(offset, zoom, fps):
+    def of(offset, zoom, fps):
+        times_s = np.linspace(0, 2, 2 * fps + 1)
+        path = np.column_stack([40 * times_s, 10 * np.sin(2 * times_s)])
+        return sequence(times_s, path * zoom + offset, np.full((len(times_s), 2), 12 * zoom - 2))
+
+    assert of(offset, zoom, fps) == pytest.approx(of(0, 1, 30), abs=0.03)
+    assert of(offset, zoom, fps)[:, -1].tolist() == [0] * 39 + [1] * 61
+
+
+def test_an_opinion_is_steady_and_can_still_change():
+    opinion, labels = Opinion(), []
+    for look in [0] * 9 + [1] + [0] * 5 + [1] * 15:
+        opinion.add(np.log(np.eye(4)[look] * 0.96 + 0.01), 20, 0.4)
+        labels.append(opinion.logits.argmax())
+    assert (set(labels[:16]), labels[-1]) == ({0}, 1)
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_a_drone_that_hovers_from_the_start_is_a_drone(two_drones, sensor):
+    scene = Scene(replace(two_drones, seconds=3, visible_fps=20, infrared_fps=20))
+    for actor in scene.actors:
+        actor.path[:] = actor.path[len(actor.path) // 2]
+    assert pooled([tally(track_frames(Pipeline(), scene.film(sensor))[sensor])])["drone_f1"] > 0.9
+
+
+@pytest.mark.parametrize("sensor", SENSORS)
+def test_a_flock_that_crosses_a_drone_gives_no_second_drone_and_leaves_its_id(two_drones, sensor):
+    scene = Scene(replace(two_drones, seconds=4, cast=Cast(1, 0, 5, 0, (18, 24))))
+    drone = next(actor for actor in scene.actors if actor.label == "drone")
+    birds = [actor for actor in scene.actors if actor is not drone]
+    middle = len(drone.path) // 2
+    for index, bird in enumerate(birds):
+        flown = (np.arange(len(bird.path)) - middle) / len(bird.path)
+        bird.path = drone.path[middle] + np.outer(flown, (320, 0, 30)) + np.array([22, 0, 11]) * (index - 2) * (1, 1, 2)
+    reports = track_frames(Pipeline(), scene.film(sensor))[sensor].reports
+    drones = reports.take(reports.classes == 0)
+    identities, frames = np.unique(drones.ids, return_counts=True)
+    assert (frames > scene.count(sensor) / 4).sum() == 1  # a second one would be an event
+    own = drones.frames[drones.ids == identities[frames.argmax()]]
+    assert (own.min() < 20, own.max()) == (True, scene.count(sensor) - 1)
+
+
+def test_status_and_events(two_drones):
+    pipeline, watch, story = Pipeline(), Watch(SENSORS), []
+    for frame, _ in Scene(replace(two_drones, cast=Cast(1, 0, 0, 0, (20, 30)))).film("visible"):
+        (step,) = pipeline.step([frame])
+    for tick in range(120):
+        now_s, events = tick / 10, []
+        for sensor in SENSORS[: 2 if tick < 70 else tick < 100]:
+            events += watch.add(replace(step.tracking.view, sensor=sensor), step.tracks * (20 < tick < 40), now_s)
+        story += [event.kind for event in events + watch.expire(now_s)]
+        story += [] if watch.status(now_s) in story[-2:] else [watch.status(now_s)]
+    assert story == ["blind", "clear", "drone", "confirmed", "lost", "clear", "degraded", "blind"]

@@ -6,7 +6,7 @@ import sys
 
 from typer import Typer
 
-from lss_uav_perception.cli import benchmark, calibrate, doctor, evaluate, experiment, run, simulate, train
+from lss_uav_perception.cli import adapt, benchmark, calibrate, doctor, evaluate, experiment, run, simulate, train
 from lss_uav_perception.cli.terminal import errors
 from lss_uav_perception.records import InputError
 
@@ -27,6 +27,7 @@ for command in (
     simulate.simulate,
     evaluate.evaluate,
     benchmark.benchmark,
+    adapt.adapt,
     train.train,
     train.export,
     experiment.experiment,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -78,18 +79,19 @@ def run(
     seconds: SecondsOption = None,
     video: Annotated[bool, Option(help="Write annotated.mp4.")] = True,
     write_bag: Annotated[bool, Option("--write-bag", help="Write the output topics as results_bag.")] = False,
+    write_labels: Annotated[bool, Option("--write-labels", help="Write frames and tracks for CVAT.")] = False,
     overwrite: Overwrite = False,
 ) -> None:
     """Find and track drones, birds and aircraft in one camera's video, or in two."""
-    from lss_uav_perception.io.results import run_to_folder, warnings_of
+    from lss_uav_perception.io.results import BAG, LABELS, VIDEO, run_to_folder, warnings_of
     from lss_uav_perception.pipeline import Pipeline
 
     settings = settings_from(config, models, backend)
-    pipeline = Pipeline(settings)
+    pipeline, extras = Pipeline(settings), list(compress((VIDEO, BAG, LABELS), (video, write_bag, write_labels)))
     with cameras(settings, visible, infrared, bag, fps, seconds) as (sources, moments), progress_bar() as progress:
         counts = [source.count or 0 for source in sources.values()]
         advance = partial(progress.advance, progress.add_task("Tracking", total=sum(counts) if all(counts) else None))
-        summary = run_to_folder(pipeline, sources, out, moments, video, write_bag, overwrite, advance)
+        summary = run_to_folder(pipeline, sources, out, moments, extras, overwrite, advance)
     for warning in warnings_of(summary):
         errors.print(f"warning: {warning}")
     frames = sum(sum(camera["frames_by_health"].values()) for camera in summary["cameras"].values())

@@ -8,10 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from lss_uav_perception.datasets import plain, published
-from lss_uav_perception.datasets.clips import Clip
-from lss_uav_perception.io.sources import IMAGE_SUFFIXES, VIDEO_SUFFIXES, band_named, natural_order
-from lss_uav_perception.records import InputError, Sensor
+from lss_uav_perception.datasets.clips import Clip, Labels
+from lss_uav_perception.io.bag import BAG_SUFFIXES, Bag
+from lss_uav_perception.io.bag_sources import camera_topics, open_bag
+from lss_uav_perception.io.sources import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    Source,
+    band_named,
+    images_in,
+    natural_order,
+    open_source,
+)
+from lss_uav_perception.records import RIG_FRAME, InputError, Sensor
 from lss_uav_perception.text import read_table
+from lss_uav_perception.wire.camera import IMAGE_TYPES
 
 
 class _Finder:
@@ -105,3 +116,23 @@ def find_clips(root: Path, splits: Collection[str] = (), sensor: Sensor | None =
     if not clips:
         raise InputError(f"{root}: holds no labelled clips" + (f" in {', '.join(splits)}" if splits else ""))
     return clips
+
+
+def _camera_in_bag(path: Path, sensor: Sensor, topic: str) -> Source:
+    return open_bag(Bag(path), {sensor: topic}, RIG_FRAME)[sensor]
+
+
+def drone_free_clips(path: Path, sensor: Sensor | None) -> list[Clip]:
+    """A video, or each camera of a bag. Birds and aircraft may fly in it."""
+    clip = partial(Clip, path=path, read_labels=partial(Labels.from_rows, ()), complete=False, drone_free=True)
+    if path.suffix in BAG_SUFFIXES or (path.is_dir() and not images_in(path)):
+        bag = Bag(path)
+        images = [topic for topic, kind in bag.types.items() if kind in IMAGE_TYPES]
+        topics = camera_topics(bag, {sensor: images[0]} if sensor and len(images) == 1 else {})
+        return [
+            clip(f"{path} {t}", f"site {s}", s, opener=partial(_camera_in_bag, path, s, t)) for s, t in topics.items()
+        ]
+    if not (sensor := sensor or band_named(path.name)):
+        raise InputError(f"{path}: say which camera it is from, with --sensor")
+    open_source(path)
+    return [clip(str(path), f"site {sensor}", sensor)]

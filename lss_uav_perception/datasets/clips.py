@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lss_uav_perception.io.sources import IMAGE_SUFFIXES
+from lss_uav_perception.io.sources import DEFAULT_FPS, IMAGE_SUFFIXES, Source, open_source
 from lss_uav_perception.records import CLASSES, Array, InputError, Sensor, Table
 
 NO_ID = -1
@@ -43,6 +43,11 @@ class Clip:
     loose: bool = False  # the boxes are much larger than their targets
     complete: bool = True  # everything that flies is labelled
     read_outlines: Callable[[], list[Array]] = field(default=list, repr=False)  # polygons, 0 to 1 across the image
+    drone_free: bool = False  # unlabelled, but known to hold no drone
+    opener: Callable[[], Source] | None = field(default=None, repr=False)  # for a camera in a bag
+
+    def open(self) -> Source:
+        return self.opener() if self.opener else open_source(self.path, DEFAULT_FPS)
 
     @property
     def is_video(self) -> bool:

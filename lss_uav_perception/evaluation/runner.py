@@ -9,7 +9,6 @@ from lss_uav_perception.evaluation import measures, standard
 from lss_uav_perception.evaluation.hits import Outcome, Reports, with_identities
 from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.io.playback import play
-from lss_uav_perception.io.sources import DEFAULT_FPS, open_source
 from lss_uav_perception.pipeline import Pipeline
 from lss_uav_perception.records import Frame, InputError, Track
 from lss_uav_perception.settings import Settings
@@ -27,12 +26,12 @@ def pipeline_for(settings: Settings) -> Pipeline:
 
 def labelled_frames(clip: Clip) -> Iterator[tuple[Frame, Labels]]:
     labels = clip.read_labels()
-    for picture in open_source(clip.path, DEFAULT_FPS).read():
-        yield Frame(clip.sensor, picture.stamp_ns, picture.image), labels.take(labels.frames == picture.index)
+    for picture in clip.open().read():
+        yield Frame(clip.sensor, picture.elapsed_ns, picture.image), labels.take(labels.frames == picture.index)
 
 
 def track_clip(settings: Settings, clip: Clip) -> Outcome:
-    labels, source, pipeline = clip.read_labels(), open_source(clip.path, DEFAULT_FPS), pipeline_for(settings)
+    labels, source, pipeline = clip.read_labels(), clip.open(), pipeline_for(settings)
     tracks: list[tuple[int, Track]] = []
     frames = 0
     for frames, (result,) in enumerate(play(pipeline, {clip.sensor: source}), 1):

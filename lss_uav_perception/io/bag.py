@@ -16,7 +16,7 @@ from lss_uav_perception.io.sources import natural_order
 from lss_uav_perception.records import InputError
 from lss_uav_perception.wire.types import STORE, TRANSFORMS
 
-SUFFIXES = (".mcap", ".db3", ".bag", ".active")
+BAG_SUFFIXES = (".mcap", ".db3", ".bag", ".active")
 MAX_RECORD_BYTES = 2**30
 
 
@@ -75,7 +75,8 @@ def _scan_sqlite(path: Path) -> Iterator[tuple[str, str, int, bytes]]:
     with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True, check_same_thread=False)) as database:
         database.execute("PRAGMA writable_schema = ON")  # else a file that is shorter than it says is refused whole
         yield from database.execute(
-            "SELECT name, type, timestamp, data FROM messages CROSS JOIN topics ON topics.id = topic_id ORDER BY messages.id"
+            "SELECT name, type, timestamp, data FROM messages CROSS JOIN topics ON topics.id = topic_id "
+            "ORDER BY messages.id"
         )
 
 
@@ -124,7 +125,7 @@ class Bag:
         except Exception:
             files = sorted(self.path.iterdir(), key=natural_order) if self.path.is_dir() else [self.path]
             self._damage = f"{self.path}: the recording was not closed, or a part of it is missing or damaged"
-            parts = [self._part(file) for file in files if file.suffix in SUFFIXES]
+            parts = [self._part(file) for file in files if file.suffix in BAG_SUFFIXES]
         self._parts = [part for part in parts if part.counts]
         if not self._parts:
             raise InputError(f"{path}: not a readable bag (MCAP, sqlite3 or ROS 1), or an empty one")

@@ -2,13 +2,14 @@
 
 import json
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from itertools import chain
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from lss_uav_perception.io.labels import LabelFolder
 from lss_uav_perception.io.playback import Moment, play
 from lss_uav_perception.io.report import write_report
 from lss_uav_perception.io.sources import Source
@@ -19,8 +20,8 @@ from lss_uav_perception.pipeline import Pipeline
 from lss_uav_perception.records import MAX_SKEW_S, RIG_FRAME, InputError, Sensor
 from lss_uav_perception.runtime.backends import choose
 
-BAG = "results_bag"
-OUTPUTS = ("tracks.csv", "summary.json", "report.html", "annotated.mp4", BAG)
+VIDEO, BAG, LABELS = "annotated.mp4", "results_bag", "labels"
+OUTPUTS = ("tracks.csv", "summary.json", "report.html", VIDEO, BAG)
 
 
 def check_free(out: Path, names: Iterable[str], overwrite: bool) -> None:
@@ -55,13 +56,14 @@ def run_to_folder(
     sources: Mapping[Sensor, Source],
     out: Path,
     moments: Iterable[Moment] | None = None,
-    video: bool = True,
-    bag: bool = False,
+    extras: Collection[str] = (),
     overwrite: bool = False,
     advance: Callable[[int], None] = lambda frames: None,
 ) -> dict[str, Any]:
     """Write the outputs and return the summary. Whatever stops the run, what it found so far is written."""
     check_free(out, OUTPUTS, overwrite)
+    if LABELS in extras and (out / LABELS).exists():  # even with --overwrite
+        raise InputError(f"{out / LABELS}: may hold your corrections; move it, or choose another folder")
     for source in sources.values():
         if source.path and any(source.path.resolve().is_relative_to((out / name).resolve()) for name in OUTPUTS):
             raise InputError(f"{source.path}: the results would replace this input; choose another folder")
@@ -72,9 +74,11 @@ def run_to_folder(
     try:
         with ExitStack() as stack:
             sinks = [summary.add, stack.enter_context(closing(TracksCsv(out / "tracks.csv"))).add]
-            if video:
-                sinks.append(stack.enter_context(closing(AnnotatedVideo(out / "annotated.mp4", sources, first))).add)
-            if bag:
+            if LABELS in extras:
+                sinks.append(stack.enter_context(closing(LabelFolder(out / LABELS, sources))).add)
+            if VIDEO in extras:
+                sinks.append(stack.enter_context(closing(AnnotatedVideo(out / VIDEO, sources, first))).add)
+            if BAG in extras:
                 from lss_uav_perception.io.result_bag import ResultBag
 
                 frame = pipeline.settings.rig.frame or RIG_FRAME

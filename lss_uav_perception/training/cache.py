@@ -1,8 +1,9 @@
 """Clips decoded once into grey arrays on disk, with camera motion and tight labels, for random access."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from lss_uav_perception.training.tighten import tighten
 
 STEP_S = LAGS_S[0]  # only frames this far apart are kept
 LONG_LAG_STEPS = round(LAGS_S[1] / STEP_S)
+MAX_CLIP_PIXELS, STRETCH_FRAMES = 3e9, 60
 LABELLED, TIGHTENED, LOOSE = range(3)  # how far a box can be trusted
 
 LabelledFrame = tuple[Frame, Labels]
@@ -126,10 +128,20 @@ def clip_key(clip: Clip) -> str:
     return f"{clip.path} {clip.path.stat().st_mtime_ns} {content}"
 
 
+def excerpts(clip: Clip) -> Iterator[LabelledFrame]:
+    """All of a short clip. Of a long one, evenly spread stretches, each a scene of its own."""
+    count = clip.open().count or 0
+    for index, (frame, labels) in enumerate(labelled_frames(clip)):
+        pixels = frame.image.shape[0] * frame.image.shape[1]
+        stretch, every = index // STRETCH_FRAMES, math.ceil(max(count, index + 1) * pixels / MAX_CLIP_PIXELS)
+        if stretch % every == 0:
+            yield replace(frame, stamp_ns=frame.stamp_ns + (every > 1) * stretch * 10 * NS_PER_S), labels
+
+
 def reel_of(clip: Clip, folder: Path) -> Reel:
     return Reel(
         clip.group,
         clip.sensor,
         clip.complete,
-        *cached(folder, clip_key(clip), lambda: labelled_frames(clip), clip.loose),
+        *cached(folder, clip_key(clip), lambda: excerpts(clip), clip.loose),
     )

@@ -17,7 +17,6 @@ from lss_uav_perception.evaluation.hits import can_hit
 from lss_uav_perception.fusion.eadw import Looks, context
 from lss_uav_perception.fusion.evidence import calibrated
 from lss_uav_perception.fusion.stage import picked
-from lss_uav_perception.io.sources import open_source
 from lss_uav_perception.pipeline import Pipeline
 from lss_uav_perception.records import (
     CLASSES,
@@ -82,7 +81,7 @@ def _excerpt(
     rng: Generator, detector: Detector, clip: Clip, condition: Condition
 ) -> Iterator[tuple[Observation, Labels]]:
     labels, degrade, scaler = clip.read_labels(), Degrader(rng, condition, clip.sensor), LumaScaler()
-    source = open_source(clip.path)
+    source = clip.open()
     first = int(rng.integers(max(min(source.count or 0, 200) - EXCERPT_FRAMES, 1)))
     detector.restart()
     for picture in islice(source.read(), first, first + EXCERPT_FRAMES):

@@ -143,28 +143,33 @@ def detectors_in(weights: Path) -> str:
     return checksum(source_of(sensor, weights) for sensor in SENSORS)
 
 
-def _stage(name: NetworkName, weights: Path, staging: Path) -> str:
+def _stage(name: NetworkName, weights: Path, staging: Path, done: Path | None) -> str:
     source = source_of(name, weights)
     if not source.exists() or (name == "eadw" and zoo.notes(source).get("detectors") != detectors_in(weights)):
         return f"{name}: left out, as there is none for these detectors; `lss-uav train --network {name}` makes it"
     shutil.copy(source, staging)
-    shipped = shipped_folder() / source.name
-    if shipped.exists() and checksum([shipped]) == checksum([source]):
-        for path in shipped_folder().glob(f"{name}*.onnx"):
-            shutil.copy(path, staging)
-        return f"{name}: taken from the shipped set"
+    for folder in filter(None, (shipped_folder(), done)):
+        if (folder / source.name).exists() and checksum([folder / source.name]) == checksum([source]):
+            for path in folder.glob(f"{name}*.onnx"):
+                shutil.copy(path, staging)
+            return f"{name}: unchanged"
     return _export(name, source, staging)
 
 
-def export_set(weights: Path, out: Path, overwrite: bool, names: Sequence[NetworkName] = NETWORKS) -> Iterator[str]:
-    """Yields a line about each network. `out` is untouched unless all of them pass."""
+def export_set(
+    weights: Path, out: Path, overwrite: bool, names: Sequence[NetworkName] = NETWORKS, done: Path | None = None
+) -> Iterator[str]:
+    """Yields a line about each network. `out` is untouched unless all of them pass.
+
+    A network that is unchanged from the shipped set, or from the set `done`, is copied from there.
+    """
     foreign = out.resolve() != weights.resolve() and any(out.glob("*.safetensors"))
     if (foreign or any(out.glob("*.onnx"))) and not overwrite:
         raise InputError(f"{out}: already holds weights; choose another folder or pass --overwrite")
     with tempfile.TemporaryDirectory() as folder:
         staging = Path(folder)
         for name in names:
-            yield _stage(name, weights, staging)
+            yield _stage(name, weights, staging, done)
         version = checksum(sorted(staging.glob("*.onnx")))
         out.mkdir(parents=True, exist_ok=True)
         for path in [out / MANIFEST, *(path for name in NETWORKS for path in out.glob(f"{name}*.onnx"))]:

@@ -11,7 +11,6 @@ from rich.progress import Progress
 from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.detection.detector import Detector
 from lss_uav_perception.evaluation.hits import hit_rows
-from lss_uav_perception.evaluation.runner import labelled_frames
 from lss_uav_perception.fusion.stage import Fusion
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import CLUTTER, SENSORS, Array, Condition, Frame, Sensor, Table
@@ -22,7 +21,7 @@ from lss_uav_perception.settings import Settings
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.tracking.tracker import Tracker
-from lss_uav_perception.training.cache import cached_tables, clip_key, detector_for
+from lss_uav_perception.training.cache import cached_tables, clip_key, detector_for, excerpts
 
 UNLABELLED = -1  # in place of a class
 CREDULITY = 15.0  # on the detector's odds. It knows its own training clips too well to track their clutter unaided.
@@ -55,7 +54,9 @@ class Film:
         return [rows for rows in map(slice, edges, edges[1:]) if rows.stop - rows.start >= MIN_ROWS]
 
 
-def harvest(detector: Detector, frames: Iterable[tuple[Frame, Labels]], simulated: bool) -> Glimpses | None:
+def harvest(
+    detector: Detector, frames: Iterable[tuple[Frame, Labels]], simulated: bool, drone_free: bool = False
+) -> Glimpses | None:
     fusion, tracker, scaler, parts = Fusion(detector.settings), Tracker(detector.settings), LumaScaler(), []
     detector.restart()
     for frame, truth in frames:
@@ -69,6 +70,8 @@ def harvest(detector: Detector, frames: Iterable[tuple[Frame, Labels]], simulate
         classes, actors = np.full((2, len(seen)), UNLABELLED)
         labels, hits = hit_rows(truth.boxes, seen.boxes)
         classes[hits], actors[hits] = truth.classes[labels], truth.ids[labels]
+        if drone_free:  # whichever of the other classes the detector favours
+            classes = 1 + seen.class_scores[:, 1:].argmax(1)
         aside = np.outer(1.5 * spans + 10, (1, 0)) * np.where(centres[:, :1] < luma.shape[1] / 2, 1, -1)
         where = np.full(len(seen), observation.view.time_s), centres - observation.view.shift, seen.boxes[:, 2:]
         parts.append(
@@ -79,13 +82,15 @@ def harvest(detector: Detector, frames: Iterable[tuple[Frame, Labels]], simulate
     for rows in Film("", simulated, glimpses).tracks():
         # Real sets leave birds and insects unlabelled, so only what also stays put is known to be clutter.
         fixed = np.ptp(glimpses.centres[rows], axis=0).max() < 4 + 0.5 * glimpses.sizes[rows].mean()
-        if (glimpses.classes[rows] == UNLABELLED).all() and (simulated or (fixed and rows.stop - rows.start > 10)):
+        if (drone_free or (glimpses.classes[rows] == UNLABELLED).all()) and (
+            simulated or (fixed and rows.stop - rows.start > 10)
+        ):
             glimpses.classes[rows] = CLUTTER
     return glimpses if len(glimpses) else None
 
 
 def _of_clip(settings: Settings, clip: Clip) -> Glimpses | None:
-    return harvest(detector_for(clip.sensor, settings), labelled_frames(clip), False)
+    return harvest(detector_for(clip.sensor, settings), excerpts(clip), False, clip.drone_free)
 
 
 def of_script(settings: Settings, script: Script, sensor: Sensor) -> Glimpses | None:

@@ -1,0 +1,80 @@
+"""Fine-tunes a set of weights for one site, from that site's own video and the simulator."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from lss_uav_perception.datasets.clips import Clip
+from lss_uav_perception.evaluation.measures import Tally, tally
+from lss_uav_perception.evaluation.runner import pipeline_for, track_clips
+from lss_uav_perception.evaluation.scenes import track_frames
+from lss_uav_perception.evaluation.workers import in_parallel
+from lss_uav_perception.networks import zoo
+from lss_uav_perception.records import NETWORKS, SENSORS, InputError, NetworkName, Sensor
+from lss_uav_perception.settings import Settings
+from lss_uav_perception.simulation.actors import Cast
+from lss_uav_perception.simulation.scene import Scene, Script
+from lss_uav_perception.training.course import Course
+from lss_uav_perception.training.export import detectors_in, export_set, source_of
+from lss_uav_perception.training.trainer import Recipe
+
+RATE, BATCH = 6e-4, 64
+SHARE = 0.65  # of the way from the old weights to the tuned ones. The rest keeps what other sites taught.
+MAX_RECALL_LOSS = 0.03
+
+
+def _blend(name: NetworkName, start: Path, tuned: Path, out: Path) -> None:
+    (network, preset), (learnt, _) = (zoo.load(name, source_of(name, folder)) for folder in (start, tuned))
+    for old, new in zip(network.state_dict().values(), learnt.state_dict().values(), strict=True):
+        if old.is_floating_point():
+            old.lerp_(new, SHARE)
+    zoo.save(network, preset, out / f"{name}.safetensors")
+
+
+def _trial(settings: Settings, sensor: Sensor, seed: int) -> Tally:
+    scene = Scene(Script(400_000 + seed, 2.0, "day", Cast(8, 0, 2, 0, (8, 36)), False, (640, 512), (640, 512), 20, 20))
+    return tally(track_frames(pipeline_for(settings), scene.film(sensor))[sensor])
+
+
+def _recalls(models: Path, clips: Sequence[Clip], scenes: int) -> Iterator[tuple[str, float]]:
+    """The share of drones that are found and called drones."""
+    settings, jobs = Settings(models=str(models)), torch.get_num_threads()
+    trials = [(settings, sensor, seed) for sensor in SENSORS for seed in range(scenes)]
+    labelled = [clip for clip in clips if not clip.drone_free]
+    for name, tallies in (
+        ("new simulated scenes", list(in_parallel(_trial, trials, jobs))),
+        ("your labelled clips", list(map(tally, track_clips(settings, labelled, jobs)))),
+    ):
+        if drones := sum(one.counts["drone_labels"] for one in tallies):
+            yield name, sum(one.counts["drone_hits"] for one in tallies) / drones
+
+
+def adapt(course: Course, start: Path, out: Path, steps: int, rate: float = RATE) -> Iterator[str]:
+    """`course.out` is for the work. Yields a line about each check; `out` gets the set only if all pass."""
+
+    def recipe(name: NetworkName) -> Recipe:
+        return Recipe(name, steps=steps, batch=BATCH, rate=rate, start=str(source_of(name, start)))
+
+    sensors, blended = [s for s in SENSORS if any(clip.sensor == s for clip in course.clips)], course.out / "blended"
+    course.run([recipe(sensor) for sensor in sensors], start)
+    replace(course, out=blended).borrow(start, NETWORKS)
+    for sensor in sensors:
+        _blend(sensor, start, course.out, blended)
+    if (eadw := blended / "eadw.safetensors").exists():  # the features move too little to need a new one
+        zoo.save(*zoo.load("eadw", eadw), eadw, detectors=detectors_in(blended))
+    detectors = replace(course, out=blended).detectors()
+    replace(course, exported=detectors).run([recipe("csaff")], start)
+    _blend("csaff", start, course.out, blended)
+    list(export_set(blended, course.out / "set", True, done=detectors))
+    before, after = (
+        dict(_recalls(folder, course.clips, course.scenes // 6 + 1)) for folder in (start, course.out / "set")
+    )
+    for name, recall in after.items():
+        line = f"drone recall on {name}: {before[name]:.3f} before, {recall:.3f} after"
+        if recall < before[name] - MAX_RECALL_LOSS:
+            raise InputError(f"the new weights are refused: {line}. Is there an unlabelled drone in the video?")
+        yield line
+    for file in (course.out / "set").iterdir():
+        file.replace(out / file.name)

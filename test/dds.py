@@ -63,7 +63,8 @@ class Rig:
     def wait(self, condition, seconds=90):
         deadline = time.monotonic() + seconds
         while not condition():
-            assert time.monotonic() < deadline, {name: self.log(name) for name in self.processes}
+            crashed = any(process.poll() == 1 for process in self.processes.values())
+            assert time.monotonic() < deadline and not crashed, "".join(map(self.log, self.processes))
             rclpy.spin_once(self.node, timeout_sec=0.02)
 
     def pause(self, seconds):

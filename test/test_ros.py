@@ -79,7 +79,9 @@ def test_every_record_survives_as_a_message(two_drones, targets):
 
 def test_a_colcon_build_replays_a_bag_to_the_same_tracks_as_the_command(rig, lss_uav, recording, tmp_path):
     places = ["--log-base", tmp_path / "log", "build", "--build-base", tmp_path / "build", "--install-base", tmp_path]
-    subprocess.run([sys.executable, "-m", "colcon", *places, "--paths", ROOT], check=True, cwd=tmp_path)
+    subprocess.run(
+        [sys.executable, "-m", "colcon", *places, "--paths", ROOT], check=True, cwd=tmp_path, stdout=subprocess.DEVNULL
+    )
     installed = tmp_path / "lss_uav_perception"
     assert len(list(installed.glob("share/lss_uav_perception/launch/*.launch.py"))) == 3
     rig.executables = installed / "lib/lss_uav_perception"
@@ -183,6 +185,7 @@ def test_a_detector_names_what_is_wrong_and_takes_new_thresholds(rig, two_drones
     rig.start("infrared_detector")
     assert rig.start("tracker", {"tracker.coast_s": -1}).wait(60) == 1
     assert "tracker.coast_s is -1" in rig.log("tracker")
+    del rig.processes["tracker"]
     rig.wait(lambda: f"image topics: {other.topic_name}" in diagnosis(rig, "/infrared_detector")[""])
 
     camera = rig.node.create_publisher(ros_class(IMAGE), "infrared/image_raw", qos_profile_sensor_data)

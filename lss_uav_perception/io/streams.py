@@ -33,7 +33,7 @@ def shown(address: str) -> str:
     if not found:
         return address
     before, at, after = rest.rpartition("@")
-    if at and re.match(r"[^/:]+(:\d+)?/", before):  # either a password with a slash or a path with an @
+    if at and re.match(r".*[/?#]", before):  # either a password with a slash, or a path with an @
         return f"{scheme}://…"
     return f"{scheme}://{re.split('[/?#]', after)[0]}"
 

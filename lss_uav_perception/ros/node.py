@@ -84,11 +84,12 @@ class RigNode(Node):
         return list(names)
 
     def _on_parameters(self, parameters: list[Parameter]) -> SetParametersResult:
-        try:
-            self.settings = self.settings.changed({p.name: p.value for p in parameters if p.name in self._own}, "")
-        except InputError as error:
-            return SetParametersResult(successful=False, reason=str(error))
-        self.retune()
+        if changes := {parameter.name: parameter.value for parameter in parameters if parameter.name in self._own}:
+            try:
+                self.settings = self.settings.changed(changes, "")
+            except InputError as error:
+                return SetParametersResult(successful=False, reason=str(error))
+            self.retune()
         return SetParametersResult(successful=True)
 
     def retune(self) -> None:

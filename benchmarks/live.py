@@ -122,7 +122,8 @@ def watch(options: argparse.Namespace, nodes: dict[str, subprocess.Popen]) -> No
             times_s, indices, delays_ms = np.transpose(rows)
             silence_s = np.diff([time.time() - (KILL_PERIOD_S if options.faults else options.seconds), *times_s]).max()
             line.append(
-                f"{sensor}: {len(rows) / (np.ptp(indices) + 1):.1%} of frames, delay median {np.median(delays_ms):.1f} ms, "
+                f"{sensor}: {len(rows) / (np.ptp(indices) + 1):.1%} of frames, "
+                f"delay median {np.median(delays_ms):.1f} ms, "
                 f"95th percentile {np.percentile(delays_ms, 95):.1f} ms, longest silence {silence_s:.1f} s"
             )
         print("; ".join([*line, f"memory {sum(map(resident_mb, nodes.values())):.0f} MB"]), flush=True)

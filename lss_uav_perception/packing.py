@@ -3,11 +3,11 @@
 The first point holds all that is not in the record's table. Each later point is a row of the table.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import is_dataclass
 from functools import cache, lru_cache
 from operator import attrgetter
-from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, cast, get_args, get_origin, get_type_hints
 
 import numpy as np
 
@@ -58,7 +58,7 @@ def point_type(layout: Layout) -> np.dtype:
 
 
 def pack(record: Any) -> Array:
-    singles, columns = _split(type(record))
+    singles, columns = _split(cast(Hashable, type(record)))
     head = [(name, convert(get(record))) for name, get, convert in singles]
     table = [(name, get(record)) for name, get, _ in columns]
     layout = [(name, "<f8", len(value)) for name, value in head]

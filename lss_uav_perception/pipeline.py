@@ -102,8 +102,10 @@ class Pipeline:
 
     def restart(self) -> None:
         """Begin on unrelated video, keeping the loaded networks. Track ids go on counting."""
-        for stage in (*self._detectors.values(), self.environment, self.fusion):
-            stage.restart()
+        for detector in self._detectors.values():
+            detector.restart()
+        self.environment.restart()
+        self.fusion.restart()
 
     def _detector(self, sensor: Sensor) -> Detector:
         if sensor not in self._detectors:

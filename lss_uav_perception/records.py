@@ -88,7 +88,7 @@ class Table:
     def __len__(self) -> int:
         return len(next(iter(vars(self).values())))
 
-    def take(self: TableT, rows: Array) -> TableT:
+    def take(self: TableT, rows: Any) -> TableT:
         return type(self)(*(column[rows] for column in self._columns()))
 
     def join(self: TableT, other: TableT) -> TableT:

@@ -116,7 +116,10 @@ class Detector:
             weights_version=self._weights.version,
         )
         chips = cut_chips(luma, centres_of(found.boxes), self._tracklets.spans_px(rows))
-        sightings = Sightings(*vars(found).values(), *self._tracklets.describe(rows), chips)
+        ids, velocities, mobilities = self._tracklets.describe(rows)
+        sightings = Sightings(
+            **vars(found), tracklet_ids=ids, velocities=velocities, mobilities=mobilities, chips=chips
+        )
         self.stopwatch.lap("tracklets")
         return Observation(view, sightings)
 

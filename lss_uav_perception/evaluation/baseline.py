@@ -9,9 +9,10 @@ from scipy.optimize import linear_sum_assignment
 
 from lss_uav_perception.io.chronicle import Glance
 from lss_uav_perception.io.tracks_csv import read_tracks
+from lss_uav_perception.records import Sensor
 
 
-def _by_frame(folder: Path) -> dict[tuple[int, str], list[Glance]]:
+def _by_frame(folder: Path) -> dict[tuple[int, Sensor], list[Glance]]:
     frames = defaultdict(list)
     for frame, glance in read_tracks(folder / "tracks.csv"):
         frames[frame, glance.sensor].append(glance)

@@ -86,7 +86,7 @@ def _cost() -> str:
     rows = []
     for preset in PRESETS:
         networks = {sensor: zoo.build(sensor, preset).eval() for sensor in SENSORS}
-        window, widths = torch.zeros(1, WINDOW_PX, WINDOW_PX, 3), []
+        window, widths = torch.zeros(1, WINDOW_PX, WINDOW_PX, 3), list[int]()
         for name, network in [*networks.items(), ("eadw", None)]:
             inputs = window if network else torch.zeros(1, CONTEXT + 4 + sum(widths))
             network = network or EadwNetwork(preset, tuple(widths))

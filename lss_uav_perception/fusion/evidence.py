@@ -69,7 +69,7 @@ def usable(looks: Looks) -> Array:
 def judge(looks: Looks, rule: Rule) -> Array:
     """Rows of EVIDENCE. Where no camera is usable, there is only ignorance."""
     cameras, evidence = usable(looks), np.zeros((len(looks), len(EVIDENCE)))
-    both, evidence[:, 1] = cameras.all(1), 1
+    both, evidence[:, 1] = cameras[:, 0] & cameras[:, 1], 1
     if both.any():
         mass, conflict, weights = rule(looks if both.all() else looks.take(both))
         evidence[both] = np.column_stack([mass.present, mass.plausibility, conflict, weights])

@@ -118,7 +118,7 @@ class Fusion:
         horizon_s, scale = _horizon_s(registration, view, other.view), registration.scale_into(view.sensor)
         moved = feed.shifts.since(view.stamp_ns - round(horizon_s * NS_PER_S))
         there = registration.project(centres_of(seen.boxes) - moved, view, other.view)
-        covered = ((there > 0) & (there < other.view.size)).all(1)
+        covered = np.asarray(((there > 0) & (there < other.view.size)).all(1))
         if abs(horizon_s) > MAX_HORIZON_S:
             partners, steady, _ = self._pairing.recall(view.sensor, seen.tracklet_ids, theirs.tracklet_ids)
             return _Partnered(seen.boxes, partners, steady, partners >= 0)

@@ -92,7 +92,7 @@ def run_to_folder(
         raise
     finally:
         names = {sensor: source.name for sensor, source in sources.items()}
-        content = summary.content() | {
+        content: dict[str, Any] = summary.content() | {
             "sources": names,
             "frames_skipped": {sensor: dict(source.skipped) for sensor, source in sources.items()},
             "settings": pipeline.settings.model_dump(exclude={"environment": {"open_meteo_url"}}),  # it may hold a key

@@ -23,7 +23,7 @@ _SHARED = {
     "record": ("false", "Start the recorder."),
     "rviz": ("false", "Start RViz."),
 }
-_CAMERAS = {sensor: ("true", f"Whether the rig has a {sensor} camera.") for sensor in SENSORS}
+_CAMERAS = {str(sensor): ("true", f"Whether the rig has a {sensor} camera.") for sensor in SENSORS}
 
 
 class Start(NamedTuple):

@@ -31,14 +31,15 @@ class Lives(Table):
 
     @classmethod
     def start(cls, count: int) -> "Lives":
-        return cls(
+        tracklet_ids, partner_ids = np.full((2, count), NO_TRACKLET)
+        ages_s, unseen_s, log_odds = np.zeros((3, count))
+        shown, proven, adopted = np.zeros((3, count), bool)
+        ids, sums, evidence = (
             np.full(count, UNCONFIRMED),
-            *np.full((2, count), NO_TRACKLET),
-            *np.zeros((3, count)),
-            *np.zeros((3, count), bool),
             np.zeros((count, len(CLASSES))),
             np.zeros((count, len(EVIDENCE))),
         )
+        return cls(ids, tracklet_ids, partner_ids, ages_s, unseen_s, log_odds, shown, proven, adopted, sums, evidence)
 
     def age(self, dt_s: float) -> None:
         self.ages_s += dt_s

@@ -21,10 +21,10 @@ CONTEXT_NOISE = 0.07  # a scene has one context, by which it could otherwise be 
 def fusion_loss(output: Tensor, probabilities: Tensor, flying: Tensor) -> Tensor:
     """The fused probability and the whole rule should be right, and so should the camera that weighs more."""
     weighing, probabilities = weighing_of(output), probabilities.clamp(MISS_PROBABILITY, 0.997)
-    assert weighing.probabilities is not None
+    fused = output[:, 2]
     visible, infrared = map(camera_mass, probabilities.T, weighing.curves)
-    mass, _ = resolve(visible, infrared, fused_mass(weighing.probabilities), tuple(weighing.weights.T), weighing.curves)
-    guesses = weighing.probabilities, (mass.present + mass.plausibility) / 2, (weighing.weights * probabilities).sum(1)
+    mass, _ = resolve(visible, infrared, fused_mass(fused), tuple(weighing.weights.T), weighing.curves)
+    guesses = fused, (mass.present + mass.plausibility) / 2, (weighing.weights * probabilities).sum(1)
     return torch.stack([F.binary_cross_entropy(guess.clamp(1e-5, 1 - 1e-5), flying) for guess in guesses]).sum()
 
 

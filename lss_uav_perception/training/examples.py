@@ -73,7 +73,9 @@ def _simulated(settings: Settings, index: int) -> Examples | None:
         if pipeline.fusion.newest is not None:
             looks, boxes, both_votes = pipeline.fusion.newest
             condition = np.full(len(looks), list(WEATHER).index(scene.script.condition))
-            parts.append(Examples(*vars(looks).values(), classes_of(boxes, truth), both_votes, condition))
+            parts.append(
+                Examples(**vars(looks), classes=classes_of(boxes, truth), votes=both_votes, conditions=condition)
+            )
     return Examples.concatenate(parts) if parts else None
 
 
@@ -103,7 +105,7 @@ def _side(rng: Generator, frames: list[tuple[Observation, Labels]], flying: Arra
     return picked(calibrated(seen, False), rows), rows >= 0, picked(seen.features, rows)
 
 
-def _degraded(settings: Settings, clips: dict[Sensor, list[Clip]], index: int) -> Examples:
+def _degraded(settings: Settings, clips: dict[Sensor, list[Clip]], index: int) -> Examples | None:
     """Real pairs are scarce, so two unrelated clips stand in for one: targets are paired with targets at random."""
     rng, condition = np.random.default_rng([1, index]), list(WEATHER)[index % len(WEATHER)]
     films = [

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from lss_uav_perception.detection.maps import CONFIDENCE, DETECTOR_STRIDE
 from lss_uav_perception.fusion.evidence import FIXED_DOUBT, MOVING_DOUBT
 from lss_uav_perception.networks import zoo
-from lss_uav_perception.records import SENSORS, WINDOW_PX, Array, Condition, Sensor
+from lss_uav_perception.records import SENSORS, WINDOW_PX, Array, Condition, NetworkName, Sensor
 from lss_uav_perception.simulation.degrading import Degrader
 from lss_uav_perception.simulation.scenery import WEATHER
 from lss_uav_perception.training.corpus import Corpus
@@ -54,7 +54,8 @@ def _look(detector: nn.Module, stacks: Tensor, wanted: Tensor, flying: Tensor) -
 
 def fine_tune(start: Path, out: Path, corpus: Corpus, examples: Examples, recipe: Recipe, progress: Progress) -> None:
     """Unrelated crops of the two bands stand in for pairs. `examples` lend each condition its environment vectors."""
-    loaded = {name: zoo.load(name, source_of(name, start)) for name in (*SENSORS, "eadw")}
+    names: tuple[NetworkName, ...] = *SENSORS, "eadw"
+    loaded = {name: zoo.load(name, source_of(name, start)) for name in names}
     networks = {name: network for name, (network, _) in loaded.items()}
     makers = {sensor: CropMaker(corpus, sensor, WINDOW_PX, 44) for sensor in SENSORS}
     optimiser = torch.optim.AdamW([p for network in networks.values() for p in network.parameters()], weight_decay=0)

@@ -111,7 +111,7 @@ class Sampler:
         self._noise = np.random.default_rng(0).standard_normal((256, 256, STACK_CHIPS), np.float32)
 
     def moment(self, rng: Generator) -> Moment:
-        film, track, ends, _ = self._tracks[min(self._odds.searchsorted(rng.random()), len(self._tracks) - 1)]
+        film, track, ends, _ = self._tracks[min(int(self._odds.searchsorted(rng.random())), len(self._tracks) - 1)]
         age_s = log_uniform(rng, 0.1, 3) if rng.random() < 0.35 else POINTS * STEP_S
         return Moment.at(film.glimpses, track, int(ends[rng.integers(len(ends))]), age_s)
 
@@ -142,7 +142,7 @@ class Sampler:
         zoom = side / span_px * far_px / far_side * log_uniform(rng, 0.85, 1.2)
         middle = (CHIP_PX - 1) / 2
         matrix = cv2.getRotationMatrix2D((middle, middle), rng.normal(0, 9), zoom)
-        matrix[:, 2] += rng.normal(0, 0.6, 2)
+        matrix[:, 2] = matrix[:, 2] + rng.normal(0, 0.6, 2)
         stack = cv2.warpAffine(stack, matrix, (CHIP_PX, CHIP_PX))
         pixels = min(round(far_side), CHIP_PX)
         if far_px < span_px or rng.random() < 0.2:

@@ -72,7 +72,7 @@ class Trainer:
             # A miss by the scout is final, and a false alarm only costs a window.
             self._maker, stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
         else:
-            maker = CropMaker(corpus, recipe.network, WINDOW_PX, 44)
+            maker = CropMaker(corpus, "visible" if recipe.network == "visible" else "infrared", WINDOW_PX, 44)
             self._maker, stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.0
         self._batches = _Batches(self._maker, recipe, stride)
         # Without the instructions for it, bfloat16 is far slower than float32.

@@ -57,7 +57,7 @@ class Mounts:
     def missing(self, lenses: dict[Sensor, Lens]) -> Message:
         """Transforms that tie the rig and the cameras together. No frame that others name is given a parent."""
         named = {*self._parents, *(parent for parent, _ in self._parents.values()), *self.moving}
-        rig_is_free, links = self.rig_frame not in named, []
+        rig_is_free, links = self.rig_frame not in named, list[Message]()
         for sensor in (sensor for sensor in SENSORS if sensor in lenses):
             frame, turn = self.frames.get(sensor, ""), rotation(*lenses[sensor].rotation_deg) @ OPTICAL_TO_BODY
             if frame in ("", self.rig_frame) or (links and frame == self.frames.get(other_than(sensor))):

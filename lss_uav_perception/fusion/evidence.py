@@ -8,8 +8,9 @@ from lss_uav_perception.fusion.eadw import Looks, Weighing
 from lss_uav_perception.fusion.masses import CURVES, Mass, camera_mass, fused_mass, resolve
 from lss_uav_perception.records import EVIDENCE, Array, Sightings
 
-MOVING_DOUBT = 1.6  # log-odds by which the detector is too sure of a target that has flown
-FIXED_DOUBT = 3.4  # and of one that has not: clutter stays fixed to the scenery
+MOVING_DOUBT = -0.4  # log-odds taken from the detector's confidence in a target that has flown
+FIXED_DOUBT = 1.1  # and in one that has not: clutter stays fixed to the scenery
+DOT_DOUBT, DOT_PX = 1.6, (4, 10)  # more, for what is too small to have a shape
 MISS_PROBABILITY = 0.3  # that a target is there although a healthy camera sees none
 CLEAR_PROBABILITY = 0.97
 
@@ -21,7 +22,8 @@ def calibrated(sightings: Sightings, still: bool) -> Array:
     confidences = np.clip(sightings.confidences, 0.001, 0.9999, dtype=float)
     if still:
         return confidences
-    doubts = np.exp(FIXED_DOUBT + (MOVING_DOUBT - FIXED_DOUBT) * sightings.mobilities)
+    dots = np.interp(sightings.boxes[:, 2:].max(1), DOT_PX, (DOT_DOUBT, 0))
+    doubts = np.exp(FIXED_DOUBT + (MOVING_DOUBT - FIXED_DOUBT) * sightings.mobilities + dots)
     return confidences / (confidences + (1 - confidences) * doubts)
 
 

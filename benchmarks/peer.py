@@ -53,6 +53,7 @@ class Peer:
         finally:
             os.chdir(before)
 
-    def track(self, image: np.ndarray) -> None:
+    def track(self, image: np.ndarray) -> list[list[float]]:
         (result,) = self._model.track(image, persist=True, tracker="bytetrack.yaml", imgsz=self._size, verbose=False)
         self.network_ms.append(result.speed["inference"])
+        return result.boxes.data.tolist()

@@ -1,7 +1,6 @@
 """Every setting, declared once. The rig file, the ROS parameters and docs/settings.md all come from here."""
 
 from collections.abc import Iterator, Mapping
-from datetime import datetime
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
@@ -15,7 +14,6 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
-    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -23,6 +21,7 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from lss_uav_perception.records import READINGS, InputError, Sensor
+from lss_uav_perception.text import moment
 
 Backend = Literal["auto", "cpu", "tensorrt", "torch"]
 MAX_RIG_FILE_BYTES = 2**20
@@ -117,7 +116,7 @@ class RigSettings(_Section):
     @field_validator("start_time", mode="before")
     @classmethod
     def _iso_time(cls, value: object) -> str:
-        return TypeAdapter(datetime).validate_python(value).isoformat() if value else ""
+        return moment(str(value)).isoformat() if value else ""
 
 
 def _reading(name: str, meaning: str) -> Any:

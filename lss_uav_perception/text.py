@@ -4,12 +4,17 @@ import csv
 import math
 import re
 from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from itertools import product
 from pathlib import Path
+
+from dateutil import parser
 
 from lss_uav_perception.records import InputError
 
 MAX_FILE_BYTES = 2**30
 MAX_LINE_CHARACTERS = 100_000
+MAX_TITLE_LINES = 20
 
 
 def _lines(path: Path, most_bytes: float, most_characters: int = -1) -> Iterator[str]:
@@ -46,8 +51,22 @@ def numbers(words: Iterable[object], where: str) -> list[float]:
 
 
 def decimal(cell: str, where: str) -> float:
-    """A number with a decimal point or a decimal comma."""
+    """A number with a decimal point or a decimal comma, and any other mark between its thousands."""
+    if grouped := re.fullmatch(r"-?\d{1,3}(?:([\s'])\d{3})+(?:[.,]\d+)?|-?\d{1,3}(?:([.,])\d{3})+(?!\2)[.,]\d+", cell):
+        cell = cell.replace(grouped[1] or grouped[2], "")
     return numbers([cell.replace(",", ".").replace("\N{MINUS SIGN}", "-")], where)[0]
+
+
+def moment(text: str) -> datetime:
+    """A date and time in any common spelling. Raises ValueError where day and month could be swapped."""
+    orders = (False,) if re.match(r"\d{4}", text) else (True,) if re.match(r"\d+\.", text) else (True, False)
+    # A part that is missing would be taken from the default, so two defaults give it away.
+    trials = product(orders, (datetime(2000, 1, 1), datetime(2004, 3, 3)))
+    try:
+        (only,) = {parser.parse(text, default=default, dayfirst=dayfirst) for dayfirst, default in trials}
+    except (ValueError, OverflowError):
+        raise ValueError("not a whole date, or its day and month could be swapped; write 2026-05-01 21:30:00") from None
+    return only
 
 
 def read_table(path: Path, required: Collection[str], growing: bool = False) -> Iterator[tuple[dict[str, str], str]]:
@@ -68,7 +87,9 @@ def read_table(path: Path, required: Collection[str], growing: bool = False) -> 
         if not header:
             header = [re.sub(r"\s+", "_", name.lower()) for name in cells]
             if not set(required) <= set(header):
-                break
+                header = []  # a title
+                if number > MAX_TITLE_LINES:
+                    break
             if repeated := [name for name in header if name and header.count(name) > 1]:
                 raise InputError(f"{path}: the header has {repeated[0]!r} twice")
         elif not (growing and len(cells) < len(header) and not line.endswith("\n")):

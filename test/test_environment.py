@@ -44,6 +44,7 @@ def from_log(tmp_path, text):
         "time,temperature_c\n0,1\n10,2.5\n20,3",
         '\ufeffTime;Temperature C;notes\r\n20;3;\r\n0;1;"a;b"\r\n10;2,5;\r\n;;\r\n',
         "time\ttemperature_c\n2026-05-01 12:00:10\t2.5\n2026-05-01T14:00:12+02:00\tn/a\n",
+        "Mast 2\ntime;temperature_c;visibility_m\n01.05.2026 12:00:10;2,5;1.200,5\n1 May 2026 12:00:12;#DIV/0!;1 200",
     ],
 )
 def test_a_log_as_people_save_it(tmp_path, text):
@@ -55,7 +56,9 @@ def test_a_log_as_people_save_it(tmp_path, text):
     [
         ("time,temperature\n0,1", "did you mean 'temperature_c'"),
         ("time;visibility_m\n0;1,500", "line 2.*decimal comma"),
-        ("time,rain_mm_h\n01/05/2026,1", "line 2.*neither seconds"),
+        ("time,rain_mm_h\n01/05/2026,1", "line 2.*could be swapped"),
+        ("time,rain_mm_h\n12:30,1", "line 2.*not a whole date"),
+        ("time,rain_mm_h\n46143.89,1", "day numbers"),
         ("when,rain_mm_h\n0,1", "needs a header"),
     ],
 )

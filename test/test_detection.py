@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from lss_uav_perception.detection import windows
 from lss_uav_perception.detection.maps import decode
-from lss_uav_perception.detection.nms import density_aware_nms
+from lss_uav_perception.detection.nms import density_aware_nms, wholes
 from lss_uav_perception.sensing.chips import square
 from lss_uav_perception.training.loss import POSITIVE, wanted_map
 
@@ -17,7 +17,12 @@ def test_a_half_hidden_box_goes_when_alone_and_stays_in_a_swarm():
     swarm = [(100, 140, 20, 20), (140, 140, 20, 20), (60, 60, 20, 20)]
     assert density_aware_nms(np.array(pair, float), np.array([0.95, 0.9]), 0.1)[0].tolist() == [0]
     kept, scores = density_aware_nms(np.array(pair + swarm, float), np.array([0.95, 0.9, 1, 1, 1]), 0.1)
-    assert dict(zip(kept, scores, strict=True))[1] == pytest.approx(0.9 * (3 / 4) * (0.5 / 0.55))
+    assert dict(zip(kept, scores, strict=True))[1] == pytest.approx(0.9 * (3 / 4) * (0.25 / 0.3))
+
+
+def test_a_rotor_is_part_of_its_drone_but_two_neighbours_are_not_part_of_their_pair():
+    boxes = np.array([(100, 100, 40, 20), (96, 100, 8, 8), (300, 100, 20, 10), (300, 100, 10, 10), (310, 100, 10, 10)])
+    assert wholes(boxes, np.array([0.9, 0.99, 0.9, 0.99, 0.99])).tolist() == [True, False, True, True, True]
 
 
 @given(BOXES, st.integers(0, 99))

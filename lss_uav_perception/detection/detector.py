@@ -6,7 +6,7 @@ import numpy as np
 from lss_uav_perception.detection import windows
 from lss_uav_perception.detection.hints import HintBox
 from lss_uav_perception.detection.maps import CLASS_LOGITS, DETECTOR_STRIDE, decode
-from lss_uav_perception.detection.nms import density_aware_nms
+from lss_uav_perception.detection.nms import density_aware_nms, wholes
 from lss_uav_perception.detection.scout import Scout
 from lss_uav_perception.detection.tracklets import Tracklets
 from lss_uav_perception.motion.kalman import centres_of, in_view
@@ -99,7 +99,7 @@ class Detector:
         found = self._distinct(found, size)
         self.stopwatch.lap("detector")
 
-        rows, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 3)
+        rows, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 2)
         self._jumps = self._jumps + jump
         view = View(
             sensor=self.sensor,
@@ -149,6 +149,7 @@ class Detector:
     def _distinct(self, found: Detections, size: tuple[int, ...]) -> Detections:
         rows = np.flatnonzero(self._watched(found.boxes, size))
         rows = rows[np.argsort(-found.confidences[rows])[: DETECTIONS_PER_WINDOW * self._settings.max_windows]]
+        rows = rows[wholes(found.boxes[rows], found.confidences[rows])]
         kept, scores = density_aware_nms(found.boxes[rows], found.confidences[rows], self._settings.min_confidence)
         found = found.take(rows[kept])
         found.confidences = scores

@@ -58,13 +58,13 @@ class Tracklets:
 
     def link(self, boxes: Array, confidences: Array, max_jump_px: float) -> tuple[Array, Array]:
         """Each box's row among the tracklets, and any jump of the whole view that the targets gave away."""
-        rows, columns = associate(self.filters, boxes, confidences)
+        rows, columns = associate(self.filters, boxes, confidences, self._state.strengths)
         jump = self._jump(boxes, confidences, rows, columns, max_jump_px)
         if jump.any():
             self.filters.centres += jump
             self._state.origins += jump
             self.filters.covariances[:, 2] += (10 * np.abs(jump).max()) ** 2  # the mount may still be moving
-            rows, columns = associate(self.filters, boxes, confidences)
+            rows, columns = associate(self.filters, boxes, confidences, self._state.strengths)
         state, owners = self._state, np.empty(len(boxes), int)
         self.filters.update(rows, boxes[columns])
         state.strengths[rows] += 0.3 * (confidences[columns] - state.strengths[rows])

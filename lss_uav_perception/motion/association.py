@@ -9,6 +9,7 @@ from lss_uav_perception.records import Array
 MIN_BOX_PX = 6.0  # two reports of one dot may not overlap at their true size
 GATE_SIGMAS = 4.0
 MAX_SIZE_RATIO = 3.0
+STRENGTH_BONUS = 4.0
 MAX_COST = 40.0  # above any match that passes the gates
 
 
@@ -17,8 +18,8 @@ def size_mismatch(sizes: Array, others: Array) -> Array:
     return np.abs(np.log((sizes.max(1)[:, None] + 4) / (others.max(1) + 4)))
 
 
-def associate(filters: Filters, boxes: Array, confidences: Array) -> tuple[Array, Array]:
-    """Rows of `filters` and of `boxes` that belong together, one to one."""
+def associate(filters: Filters, boxes: Array, confidences: Array, strengths: Array) -> tuple[Array, Array]:
+    """Rows of `filters` and of `boxes` that belong together, one to one. A sure box goes to a strong filter."""
     if not len(filters) or not len(boxes):
         return np.zeros(0, int), np.zeros(0, int)
     variances = filters.innovation_variances()[:, None]
@@ -28,6 +29,7 @@ def associate(filters: Filters, boxes: Array, confidences: Array) -> tuple[Array
     allowed = (squared < (GATE_SIGMAS * np.sqrt(variances) + slack) ** 2) & (mismatch < np.log(MAX_SIZE_RATIO))
     # The negative log-likelihood of a Student's t: its heavy tail keeps a sudden turn affordable.
     costs = 4 * np.log1p(squared / variances / 6) + np.log(variances) + 4 * mismatch**2 - np.log(confidences)
+    costs -= STRENGTH_BONUS * np.outer(strengths, confidences)
     rows, columns = linear_sum_assignment(np.where(allowed, np.minimum(costs, MAX_COST - 1), MAX_COST))
     matched = allowed[rows, columns]
     return rows[matched], columns[matched]

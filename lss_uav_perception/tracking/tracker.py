@@ -111,7 +111,7 @@ class _Camera:
         free = np.flatnonzero(
             unclaimed & (plausibilities >= RELINK_MIN_PLAUSIBILITY) & (ages < lives.unseen_s[lost].max())
         )
-        pairs = associate(self._filters.take(lost), verdicts.boxes[free], plausibilities[free])
+        pairs = associate(self._filters.take(lost), verdicts.boxes[free], plausibilities[free], np.ones(len(lost)))
         for row, column in zip(lost[pairs[0]], free[pairs[1]], strict=True):
             if ages[column] < lives.unseen_s[row]:
                 if rows[column] >= 0:

@@ -1,6 +1,7 @@
 """Two cameras, one list of targets."""
 
 from dataclasses import replace
+from itertools import product
 
 import cv2
 import numpy as np
@@ -10,8 +11,12 @@ from hypothesis import strategies as st
 from scripted import Camera
 
 from lss_uav_perception import Pipeline, Settings
+from lss_uav_perception.datasets.catalogue import find_clips
+from lss_uav_perception.detection.detector import Detector
 from lss_uav_perception.evaluation.measures import pooled, tally
+from lss_uav_perception.evaluation.runner import labelled_frames
 from lss_uav_perception.evaluation.scenes import track_frames
+from lss_uav_perception.fusion.registrar import Registrar
 from lss_uav_perception.fusion.registration import transform
 from lss_uav_perception.records import SENSORS, Lens
 from lss_uav_perception.sensing.lens import angles_deg, bearings, distorted
@@ -144,3 +149,17 @@ def test_distortion_is_undone(right, down, k1, fisheye):
     pixel = distorted(lens, np.array([[640 + 800 * right, 360 + 800 * down]]))
     wanted = np.degrees([np.arctan(right), np.arctan(-down / np.hypot(1, right))])
     assert angles_deg(bearings(lens, pixel))[0] == pytest.approx(wanted, abs=0.01)
+
+
+def test_unrelated_real_clips_are_never_fused(real_data):
+    clips, films = find_clips(real_data, ["val"]), {}
+    for sensor in SENSORS:
+        detector, films[sensor] = Detector(sensor, Settings()), []
+        for clip in [clip for clip in clips if clip.sensor == sensor][::3][:12]:
+            detector.restart()
+            films[sensor].append([detector.process(frame) for frame, _ in labelled_frames(clip)])
+    for visible, infrared in product(*films.values()):
+        registrar = Registrar(Settings().registration)
+        for observation in sorted(visible + infrared, key=lambda observation: observation.view.stamp_ns):
+            registrar.observe(observation, Settings().fusion.lag_s)
+        assert registrar.registration is None

@@ -20,6 +20,7 @@ SEED_PATHS, SEEDS, MIN_SAMPLES = 6, 3, 12
 MAX_ROTATION_DEG, MAX_SCALE, MAX_SIZE_RATIO = 15.0, 12.0, 3.0
 MIN_SHARE = 0.6  # of one camera's points that must find a partner
 MIN_STRETCHES = 5
+NEARLY_ALL = 0.9  # with this share, one stretch fewer is enough
 CELLS = 6  # across the thermal view; each remembers one pair of points
 
 _REACH = round(MAX_OFFSET_S / GRID_S) + NUDGES[-1] + 1
@@ -194,7 +195,7 @@ class Window:
                     registration = self.refit(registration, matches)
                     matches = self.match(registration)
             proven = matches.share >= MIN_SHARE and registration.residual_px
-            if proven and self.stretches(registration, matches) >= MIN_STRETCHES:
+            if proven and self.stretches(registration, matches) >= MIN_STRETCHES - (matches.share >= NEARLY_ALL):
                 return registration, matches
         return None
 

@@ -144,12 +144,14 @@ class Fusion:
             lined_up = aligned & (sure | sure_there[partners])
             self.registrar.note(lined_up.sum() >= 0.4 * chances, feed.dt_s)
         free = others(len(theirs), partners[partners >= 0])
-        if not len(free := free[here[free] & (probabilities[1][free] > MIN_BORROWED_PROBABILITY)]):
+        free = free[here[free] & (probabilities[1][free] > MIN_BORROWED_PROBABILITY)]
+        if not len(free) or (sure.any() and any(one.settling_s for one in self._feeds.values())):
             return _Partnered(seen.boxes, partners, steady, covered)
         borrowed = landed[free]
         borrowed[:, :2] += self._pairing.gaps(view.sensor, theirs.tracklet_ids[free])
         # What lands on a target that this camera sees is a part of that target, such as one of its lamps.
-        apart = ~(overlaps(np.concatenate([borrowed, seen.boxes]))[: len(free), len(free) :] > 0.3).any(1)
+        grown = boxes_of(centres_of(seen.boxes), seen.boxes[:, 2:] * np.where(sure[:, None], 1.8, 1))
+        apart = ~(overlaps(np.concatenate([borrowed, grown]))[: len(free), len(free) :] > 0.3).any(1)
         true = np.ones(apart.sum(), bool)
         columns = zip((seen.boxes, partners, steady, covered), (borrowed[apart], free[apart], true, true), strict=True)
         return _Partnered(*map(np.concatenate, columns))

@@ -22,7 +22,13 @@ def test_a_half_hidden_box_goes_when_alone_and_stays_in_a_swarm():
 
 def test_a_rotor_is_part_of_its_drone_but_two_neighbours_are_not_part_of_their_pair():
     boxes = np.array([(100, 100, 40, 20), (96, 100, 8, 8), (300, 100, 20, 10), (300, 100, 10, 10), (310, 100, 10, 10)])
-    assert wholes(boxes, np.array([0.9, 0.99, 0.9, 0.99, 0.99])).tolist() == [True, False, True, True, True]
+    assert wholes(boxes.astype(float), np.array([0.9, 0.99, 0.9, 0.99, 0.99])).tolist() == [
+        True,
+        False,
+        True,
+        True,
+        True,
+    ]
 
 
 @given(BOXES, st.integers(0, 99))

@@ -42,8 +42,8 @@ def test_boxes_that_do_not_overlap_match_but_far_or_unlike_ones_do_not():
     filters = Filters.start(box(100, 100))
     filters.predict(1 / 30, np.zeros(2))
     boxes = np.vstack([box(300, 100), box(100, 100, 60), box(110, 100)])
-    assert np.array_equal(associate(filters, boxes, np.ones(3)), [[0], [2]])
-    assert not len(associate(filters, boxes[:2], np.ones(2))[0])
+    assert np.array_equal(associate(filters, boxes, np.ones(3), np.ones(len(filters))), [[0], [2]])
+    assert not len(associate(filters, boxes[:2], np.ones(2), np.ones(len(filters)))[0])
 
 
 @given(st.permutations(range(25)))
@@ -51,5 +51,5 @@ def test_association_in_a_grid_does_not_depend_on_order(order):
     grid = np.vstack([box(20 * (i % 5), 20 * (i // 5)) for i in range(25)])
     filters = Filters.start(grid)
     filters.predict(1 / 30, np.zeros(2))
-    rows, columns = associate(filters, grid[order] + (8, 0, 0, 0), np.ones(25))
+    rows, columns = associate(filters, grid[order] + (8, 0, 0, 0), np.ones(25), np.ones(25))
     assert np.array(order)[columns].tolist() == rows.tolist() == list(range(25))

@@ -24,6 +24,7 @@ from lss_uav_perception.records import (
 from lss_uav_perception.runtime.network import WARM_UP_BATCH
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.sensing.chips import cut_chips
+from lss_uav_perception.sensing.graphics import drawn
 from lss_uav_perception.sensing.health import HealthWatch
 from lss_uav_perception.sensing.history import History
 from lss_uav_perception.sensing.lens import lens_of
@@ -97,6 +98,7 @@ class Detector:
             places = np.concatenate([expected, hinted, candidates])
             found, skipped = self._look_closely(stack, places[self._watched(places, size)])
         found = self._distinct(found, size)
+        found = found.take(~drawn(luma, found.boxes))
         self.stopwatch.lap("detector")
 
         rows, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 2)

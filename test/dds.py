@@ -60,7 +60,7 @@ class Rig:
         self.node.create_subscription(ros_class(kind), topic, self.heard[topic].append, qos)
         return self.heard[topic]
 
-    def wait(self, condition, seconds=90):
+    def wait(self, condition, seconds=45):
         deadline = time.monotonic() + seconds
         while not condition():
             crashed = any(process.poll() == 1 for process in self.processes.values())

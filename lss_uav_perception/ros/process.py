@@ -1,6 +1,7 @@
 """The executables: each runs one or more nodes, and ends cleanly on a signal."""
 
 import ctypes
+import faulthandler
 import logging
 import os
 import signal
@@ -9,12 +10,14 @@ from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from threading import Event, Thread
+from time import sleep
 from typing import Any
 
 from lss_uav_perception.installed import installed_folder
 from lss_uav_perception.records import SENSORS, InputError
 
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
+EXIT_S = 15
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -64,17 +67,23 @@ def _run(make_nodes: Callable[[], list[Any]]) -> None:
             finally:
                 stop.set()
                 node.close()
+                executor.shutdown()
         except BaseException as error:
             failures.append(error)
 
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
-        threads = [Thread(target=spin, args=(node,), name=node.get_name()) for node in make_nodes()]
+        nodes = make_nodes()
+        threads = [Thread(target=spin, args=(node,), name=node.get_name()) for node in nodes]
         for thread in threads:
             thread.start()
+        while not stop.is_set():
+            sleep(0.1)
+        faulthandler.dump_traceback_later(EXIT_S, exit=True)  # even if the middleware hangs
         for thread in threads:
-            while thread.is_alive():
-                thread.join(0.2)  # a signal that another thread caught is only handled when this one wakes
+            thread.join()
+        for node in nodes:
+            node.destroy_node()
         if failures:
             raise failures[0]
     except (InputError, OSError) as error:

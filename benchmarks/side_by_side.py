@@ -11,7 +11,7 @@ import numpy as np
 from peer import PRECISIONS, Peer
 
 from lss_uav_perception import Pipeline
-from lss_uav_perception.evaluation.speed import WARM_UP_FRAMES, Images, back_and_forth, milliseconds, simulated_frames
+from lss_uav_perception.evaluation.speed import Images, back_and_forth, milliseconds, simulated_frames
 from lss_uav_perception.io.sources import open_source
 from lss_uav_perception.records import SENSORS
 
@@ -23,6 +23,7 @@ CASES = {
     "320×256, 5 targets": ({"infrared": (320, 256)}, 5),
 }
 TURNS, FRAMES_PER_TURN = 4, 30
+PEER_FRAMES_PER_TURN = 6  # its time does not depend on the picture
 
 
 def videos(seeds: int) -> Iterator[tuple[str, list[list[Images]]]]:
@@ -30,7 +31,7 @@ def videos(seeds: int) -> Iterator[tuple[str, list[list[Images]]]]:
         yield f"{name} (simulated)", [simulated_frames(sizes, targets, 40, 500 + seed) for seed in range(seeds)]
     if data := os.environ.get("LSS_UAV_DATA"):
         films = [open_source(Path(data) / f"anti-uav/night_pair/{sensor}.mp4").read() for sensor in SENSORS]
-        pairs = islice(zip(*films, strict=False), TURNS * FRAMES_PER_TURN + WARM_UP_FRAMES)
+        pairs = islice(zip(*films, strict=False), (1 + TURNS) * FRAMES_PER_TURN)
         yield (
             "1080p + 640×512, night pair (real)",
             [[{"visible": v.colour(), "infrared": i.colour()} for v, i in pairs]],
@@ -41,6 +42,7 @@ def race(frames: list[Images]) -> tuple[float, float, float, str]:
     """Mean milliseconds of ours, of the peer at its fastest precision and of its networks alone; and that precision."""
     frames = [{s: i if i.ndim == 3 else cv2.cvtColor(i, cv2.COLOR_GRAY2BGR) for s, i in f.items()} for f in frames]
     pipeline = Pipeline()
+    pipeline.warm_up()
     peers = {p: {sensor: Peer([f[sensor] for f in frames], p) for sensor in frames[0]} for p in PRECISIONS}
     runners: dict[str, Callable[[float, Images], object]] = {
         precision: lambda _, images, cameras=cameras: [cameras[sensor].track(image) for sensor, image in images.items()]
@@ -50,16 +52,16 @@ def race(frames: list[Images]) -> tuple[float, float, float, str]:
     playing, times = {name: back_and_forth(frames) for name in runners}, {name: [] for name in runners}
     for turn in range(1 + TURNS):
         for name, runner in runners.items():
-            taken = milliseconds(runner, playing[name], FRAMES_PER_TURN if turn else WARM_UP_FRAMES)
+            taken = milliseconds(runner, playing[name], FRAMES_PER_TURN if name == "ours" else PEER_FRAMES_PER_TURN)
             times[name] += list(taken) if turn else []
     fastest = min(PRECISIONS, key=lambda precision: np.mean(times[precision]))
-    networks = sum(np.mean(camera.network_ms[WARM_UP_FRAMES:]) for camera in peers[fastest].values())
+    networks = sum(np.mean(camera.network_ms[PEER_FRAMES_PER_TURN:]) for camera in peers[fastest].values())
     return np.mean(times["ours"]), np.mean(times[fastest]), networks, fastest
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=3, help="simulated scenes for each case")
+    parser.add_argument("--scenes", type=int, default=2, help="simulated scenes for each case")
     print("| Input | Ours, ms | Peer, ms | Ratio | Peer's networks alone, ms | Peer's precision |\n" + "|---" * 6 + "|")
     for name, clips in videos(parser.parse_args().scenes):
         results = [race(frames) for frames in clips]

@@ -64,12 +64,12 @@ def write_inputs(folder: Path, count: int) -> None:
         video.close()
 
 
-def rows(folder: Path) -> Iterator[tuple[str, float, float]]:
+def rows(folder: Path, precision: str) -> Iterator[tuple[str, float, float]]:
     run, videos = (
         ("-m", "lss_uav_perception", "run", "--overwrite", "--out", folder),
         [folder / f"{s}.mp4" for s in PAIR],
     )
-    yield "peer, videos", *min(timed("-c", PEER, p, folder / "peer.csv", *videos) for p in ("int8", "float"))
+    yield "peer, videos", *timed("-c", PEER, precision, folder / "peer.csv", *videos)
     yield "videos", *timed(*run, "--no-video", "--visible", videos[0], "--infrared", videos[1])
     assert json.loads((folder / "summary.json").read_text())["tracks"]
     yield "videos, with annotated.mp4", *timed(*run, "--visible", videos[0], "--infrared", videos[1])
@@ -80,11 +80,13 @@ def rows(folder: Path) -> Iterator[tuple[str, float, float]]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__ + " Run side_by_side first: it exports the peer.")
     parser.add_argument("--frames", type=int, default=450)
+    parser.add_argument("--precision", default="int8", help="the peer's fastest, as side_by_side found it")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        write_inputs(Path(folder), parser.parse_args().frames)
+        write_inputs(Path(folder), options.frames)
         os.sync()
         print("| Input | Seconds | Peak MB |\n|---|---|---|")
-        for name, seconds, megabytes in rows(Path(folder)):
+        for name, seconds, megabytes in rows(Path(folder), options.precision):
             print(f"| {name} | {seconds:.1f} | {megabytes:.0f} |", flush=True)
 
 

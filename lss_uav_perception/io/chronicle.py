@@ -1,14 +1,16 @@
 """What flew by and how well the cameras saw, in memory that grows with the tracks and not with the frames."""
 
+import math
+from bisect import bisect
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from lss_uav_perception.records import Array, Sensor, Track
+from lss_uav_perception.records import Array, Sensor, Track, other_than
 
 SAMPLES = 64
 CHIPS = 3
 MOST_SHOWN = 300
-SILENCE_S = 3.0
+SILENCE_S, MERGE_S = 3.0, 0.15
 
 
 class Glance(NamedTuple):
@@ -90,6 +92,12 @@ class Chronicle:
         return sorted(self.stories.values(), key=lambda story: (story.last.label != "drone", -story.frames))
 
     def targets(self) -> list[Glance]:
-        """The last glance at each track, whichever camera had it."""
+        """The last glance at each track, whichever camera had it. One that went on under its partner's id is not."""
         last = sorted((story.last for story in self.stories.values()), key=lambda glance: glance.time_s)
-        return list({glance.track_id: glance for glance in last}.values())
+        firsts = sorted(s.first for (i, sensor), s in self.stories.items() if (i, other_than(sensor)) in self.stories)
+
+        def merged(end: Glance) -> bool:
+            soon = firsts[bisect(firsts, (end.time_s + 1e-4,)) : bisect(firsts, (end.time_s + MERGE_S,))]
+            return any(g.sensor == end.sensor and math.dist(g.box, end.box) < max(end.box[2:]) for g in soon)
+
+        return [glance for glance in {glance.track_id: glance for glance in last}.values() if not merged(glance)]

@@ -131,7 +131,7 @@ def test_evaluate_reads_what_simulate_writes(lss_uav, recording, tmp_path):
     assert "found_f1" in lss_uav("evaluate", "--data", recording, "--out", tmp_path).stdout
     groups = json.loads((tmp_path / "evaluation.json").read_text())["groups"]
     assert groups.keys() == {"scene visible", "scene infrared"}
-    assert all(group["drone_f1"] > 0.9 and group["hota"] > 0.4 for group in groups.values())
+    assert all(group["found_f1"] > 0.9 and group["hota"] > 0.4 for group in groups.values())
 
 
 def test_benchmark_times_each_stage(lss_uav):

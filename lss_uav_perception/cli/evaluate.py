@@ -6,7 +6,7 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from rich.table import Table
+from rich.table import Column, Table
 from typer import Argument, Option
 
 from lss_uav_perception.cli.terminal import (
@@ -23,7 +23,9 @@ from lss_uav_perception.records import InputError
 
 
 def _table(groups: dict[str, dict[str, Any]]) -> Table:
-    table = Table("measure", *groups, box=None)
+    table = Table(
+        Column("measure", min_width=33), *(Column(g.replace(" ", "\n"), overflow="fold") for g in groups), box=None
+    )
     for name in dict.fromkeys(
         name for scores in groups.values() for name in scores if name not in ("by_size", "by_age", "clips")
     ):

@@ -6,24 +6,27 @@ import numpy as np
 
 from lss_uav_perception.fusion.eadw import Looks, Weighing
 from lss_uav_perception.fusion.masses import CURVES, Mass, camera_mass, fused_mass, resolve
-from lss_uav_perception.records import EVIDENCE, Array, Sightings
+from lss_uav_perception.records import EVIDENCE, Array, Sightings, View
 
 MOVING_DOUBT = -0.4  # log-odds taken from the detector's confidence in a target that has flown
 FIXED_DOUBT = 1.1  # and in one that has not: clutter stays fixed to the scenery
 DOT_DOUBT, DOT_PX = 1.6, (4, 10)  # more, for what is too small to have a shape
+EDGE_DOUBT, EDGE_PX = 5.0, 4  # more, for what has not flown and may be the tip of something outside the frame
 MISS_PROBABILITY = 0.3  # that a target is there although a healthy camera sees none
 CLEAR_PROBABILITY = 0.97
 
 Rule = Callable[[Looks], tuple[Mass, Array, Array]]  # for two usable cameras: the mass, the conflict and the weights
 
 
-def calibrated(sightings: Sightings, still: bool) -> Array:
+def calibrated(sightings: Sightings, view: View) -> Array:
     """The probability that each is a flying object. A hovering drone is seen clearly, or has flown to where it is."""
     confidences = np.clip(sightings.confidences, 0.001, 0.9999, dtype=float)
-    if still:
+    if view.still:
         return confidences
     dots = np.interp(sightings.boxes[:, 2:].max(1), DOT_PX, (DOT_DOUBT, 0))
-    doubts = np.exp(FIXED_DOUBT + (MOVING_DOUBT - FIXED_DOUBT) * sightings.mobilities + dots)
+    lows, highs = sightings.boxes[:, :2], sightings.boxes[:, :2] + sightings.boxes[:, 2:]
+    fixed = FIXED_DOUBT + EDGE_DOUBT * (np.minimum(lows, view.size - highs).min(1) < EDGE_PX)
+    doubts = np.exp(fixed + (MOVING_DOUBT - fixed) * sightings.mobilities + dots)
     return confidences / (confidences + (1 - confidences) * doubts)
 
 

@@ -86,7 +86,7 @@ class Fusion:
         other = None
         if registration and not other_feed.missing:
             other = other_feed.mail.read(view.stamp_ns, settings.lag_s, registration.offset_into(view.sensor))
-        probabilities = evidence.calibrated(seen, view.still)
+        probabilities = evidence.calibrated(seen, view)
         if registration and other and abs(_horizon_s(registration, view, other.view)) <= MAX_AGE_S:
             verdicts = self._together(registration, observation, probabilities, other)
         else:
@@ -159,7 +159,7 @@ class Fusion:
     def _together(
         self, registration: Registration, own: Observation, probabilities: Array, other: Observation
     ) -> Verdicts:
-        view, both = own.view, [probabilities, evidence.calibrated(other.sightings, other.view.still)]
+        view, both = own.view, [probabilities, evidence.calibrated(other.sightings, other.view)]
         rows = self._partner(registration, own, other, both)
         if not (count := len(rows.boxes)):
             return _alone(own, probabilities)

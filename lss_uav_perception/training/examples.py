@@ -102,7 +102,7 @@ def _side(rng: Generator, frames: list[tuple[Observation, Labels]], flying: Arra
     )
     rows = np.where(flying, rng.choice(targets, len(flying)), rng.choice(np.append(clutter, -1), len(flying)))
     rows[absent] = -1
-    return picked(calibrated(seen, False), rows), rows >= 0, picked(seen.features, rows)
+    return picked(calibrated(seen, frames[0][0].view), rows), rows >= 0, picked(seen.features, rows)
 
 
 def _degraded(settings: Settings, clips: dict[Sensor, list[Clip]], index: int) -> Examples | None:

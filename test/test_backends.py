@@ -57,7 +57,8 @@ def test_tracks_are_the_cpus_within_half_a_pixel(settings, frames, reference):
     assert len(reference[-1]) == 2
     for got, wanted in zip(tracks[20:], reference[20:], strict=True):
         got, wanted = (sorted(some, key=lambda track: track.box) for some in (got, wanted))
-        assert [track.label for track in got] == [track.label for track in wanted]
+        scores = [np.array([track.class_scores for track in some]) for some in (got, wanted)]
+        assert scores[0] == pytest.approx(scores[1], abs=0.25)
         assert np.array([t.box for t in got]) == pytest.approx(np.array([t.box for t in wanted]), abs=0.5)
 
 

@@ -57,8 +57,9 @@ def test_a_sequence_knows_nothing_of_place_range_or_frame_rate(offset, zoom, fps
 
 def test_an_opinion_is_steady_and_can_still_change():
     opinion, labels = Opinion(), []
-    for look in [0] * 9 + [1] + [0] * 5 + [1] * 15:
-        opinion.add(np.log(np.eye(4)[look] * 0.96 + 0.01), 20, 0.4)
+    for index, look in enumerate([0] * 9 + [1] + [0] * 5 + [1] * 15):
+        opinion.add(np.log(np.eye(4)[look] * 0.96 + 0.01), 20, 0.4 * index, 0.4)
+        opinion.settle(None, 0)
         labels.append(opinion.logits.argmax())
     assert (set(labels[:16]), labels[-1]) == ({0}, 1)
 

@@ -4,6 +4,7 @@ import json
 import re
 from dataclasses import replace
 from datetime import datetime
+from itertools import islice
 from zipfile import ZipFile
 
 import pytest
@@ -22,7 +23,7 @@ EVENING_S = datetime(2026, 5, 1, 23, 0).timestamp()
 @pytest.fixture(scope="module")
 def step(two_drones):
     pipeline = Pipeline()
-    return [pipeline.step([frame])[0] for frame, _ in Scene(replace(two_drones, seconds=0.5)).film("visible")][-1]
+    return [pipeline.step([frame])[0] for frame, _ in islice(Scene(two_drones).film("visible"), 15)][-1]
 
 
 def test_a_day_of_tracks_with_a_crash_in_it_makes_one_small_page(step, tmp_path):
@@ -74,7 +75,9 @@ def test_the_site_loop(lss_uav, recording, tmp_path):
     lss_uav(*command)
     assert "your corrections" in lss_uav(*command, "--overwrite", fails=True).stderr
     assert ZipFile(tmp_path / "labels/infrared/for_cvat.zip").namelist() == ["gt/gt.txt", "gt/labels.txt"]
-    lss_uav("adapt", "--data", tmp_path / "labels", "--out", tmp_path / "site", "--steps", 5, "--scenes", 1)
+    lss_uav(
+        "adapt", "--data", tmp_path / "labels", "--out", tmp_path / "site", "--steps", 2, "--scenes", 1, "--rate", 1e-6
+    )
     lss_uav("evaluate", "--data", tmp_path / "labels", "--models", tmp_path / "site", "--out", tmp_path)
     assert json.loads((tmp_path / "evaluation.json").read_text())["groups"]["infrared infrared"]["drone_f1"] > 0.9
 

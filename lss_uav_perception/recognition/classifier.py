@@ -8,7 +8,7 @@ import numpy as np
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.recognition.opinion import Opinion, posterior
 from lss_uav_perception.recognition.trail import FEATURES, POINTS, STACK_CHIPS, Trail
-from lss_uav_perception.records import CHIP_PX, SENSORS, Array, Followed, Sensor, Tracking, View
+from lss_uav_perception.records import CHIP_PX, SENSORS, Array, Followed, Sensor, Tracking, View, other_than
 from lss_uav_perception.runtime.network import WARM_UP_BATCH, Network
 from lss_uav_perception.runtime.weights import WeightSet
 from lss_uav_perception.settings import Settings
@@ -31,7 +31,7 @@ class _Subject:
 
 
 class Classifier:
-    """A target that both cameras follow has one opinion, to which each camera's view adds."""
+    """A target that both cameras follow is judged by the looks of both."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -64,8 +64,7 @@ class Classifier:
     def _subject(self, view: View, identity: int) -> _Subject:
         subjects, now_s = self._subjects[view.sensor], view.time_s
         if identity not in subjects:
-            shared = (theirs[identity].opinion for theirs in self._subjects.values() if identity in theirs)
-            subjects[identity] = _Subject(next(shared, Opinion()), now_s, now_s, now_s, now_s + FIRST_LOOK_S)
+            subjects[identity] = _Subject(Opinion(), now_s, now_s, now_s, now_s + FIRST_LOOK_S)
         subjects[identity].seen_s = now_s
         return subjects[identity]
 
@@ -81,12 +80,15 @@ class Classifier:
             # A camera that fusion trusts less has less say.
             trust = 0.05 + followed.evidence[due, SENSORS.index(view.sensor) - len(SENSORS)]
             self._look([subjects[index] for index in due], followed.boxes[due, 2:].max(1), trust, now_s)
+        theirs, due_s = self._subjects[other_than(view.sensor)], now_s - self.settings.fusion.lag_s
+        for identity, subject in zip(followed.track_ids.tolist(), subjects, strict=True):
+            subject.opinion.settle(theirs[identity].opinion if identity in theirs else None, due_s)
         return [subject.opinion for subject in subjects]
 
     def _look(self, subjects: list[_Subject], spans_px: Array, trust: Array, now_s: float) -> None:
         inputs = zip(*(subject.trail.inputs() for subject in subjects), strict=True)
         answers = self.network(*map(np.stack, inputs))[0].astype(float)
         for subject, answer, span_px in zip(subjects, answers, (spans_px * np.sqrt(trust)).tolist(), strict=True):
-            subject.opinion.add(answer, span_px, min(now_s - subject.looked_s, PERIOD_RANGE_S[1]))
+            subject.opinion.add(answer, span_px, now_s, min(now_s - subject.looked_s, PERIOD_RANGE_S[1]))
             period_s = min(max(PERIOD_PER_AGE * (now_s - subject.first_s), PERIOD_RANGE_S[0]), PERIOD_RANGE_S[1])
             subject.looked_s, subject.due_s = now_s, now_s + period_s

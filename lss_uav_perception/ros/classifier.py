@@ -16,7 +16,7 @@ from lss_uav_perception.wire.types import Message
 
 class ClassifierNode(RigNode):
     def __init__(self) -> None:
-        super().__init__("classifier", "classifier.", "models", "backend", "rig.frame", *REPORTING)
+        super().__init__("classifier", "classifier.", "models", "backend", "rig.frame", "fusion.lag_s", *REPORTING)
         self.sensors = self.cameras()
         self._classifier, self._outputs = Classifier(self.settings), Outputs(self.sensors, self.rig_frame, self.wanted)
         self._classifier.warm_up()

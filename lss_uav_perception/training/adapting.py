@@ -55,7 +55,9 @@ def adapt(course: Course, start: Path, out: Path, steps: int, rate: float = RATE
     """`course.out` is for the work. Yields a line about each check; `out` gets the set only if all pass."""
 
     def recipe(name: NetworkName) -> Recipe:
-        return Recipe(name, steps=steps, batch=BATCH, rate=rate, start=str(source_of(name, start)))
+        return Recipe(
+            name, steps=steps, batch=BATCH, rate=rate, start=str(source_of(name, start)), frozen_statistics=True
+        )
 
     sensors, blended = [s for s in SENSORS if any(clip.sensor == s for clip in course.clips)], course.out / "blended"
     course.run([recipe(sensor) for sensor in sensors], start)

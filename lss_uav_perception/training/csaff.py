@@ -21,7 +21,7 @@ def train_csaff(
     network: Csaff, batches: Batches, recipe: Recipe, device: str, progress: Progress
 ) -> list[dict[str, float]]:
     """Leaves the network on the CPU, and returns its learning curve."""
-    network.to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
+    network.to(device, memory_format=torch.channels_last).train(not recipe.frozen_statistics)  # type: ignore[call-overload]
     optimiser, losses = Optimiser(network), []
     task = progress.add_task("Training csaff", total=recipe.steps)
     for step in range(recipe.steps):

@@ -37,6 +37,7 @@ class Recipe:
     rate: float | None = None
     seed: int = 0
     start: str | None = None  # weights to start from
+    frozen_statistics: bool = False  # of the batch norms, which one site's video would pull towards that site
 
     def rate_at(self, step: int) -> float:
         """A short warm-up, a plateau, then a long straight descent."""
@@ -86,7 +87,7 @@ class Trainer:
         return maps.float()
 
     def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> dict[str, float]:
-        self.network.train()
+        self.network.train(not self._recipe.frozen_statistics)
         terms = losses(self._forward(stacks), wanted.to(self._device), self._positive_weight)
         self._optimiser.step(torch.stack(list(terms.values())).sum(), self._recipe.rate_at(step))
         return {name: term.item() for name, term in terms.items()}

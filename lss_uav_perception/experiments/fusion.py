@@ -107,7 +107,7 @@ def _plot(trials: list[Trial], out: Path) -> None:
             weights = [x.verdicts[x.verdicts[:, 5] > 0, 3].mean() for x in own]
             axes.scatter([x.readings[name] for x in own], weights, label=condition)
         axes.set(xlabel=name, xscale="linear" if name == "temperature_c" else "log", ylim=(-0.03, 1.03))
-    panels[0].set(ylabel="mean weight of the visible camera, on real targets")
+    panels[0].set(ylabel="visible weight, mean over targets")
     panels[0].legend(title="simulated")
     figure.savefig(out / "weights.png")
     figure, verdicts = Figure(figsize=(5, 5), layout="constrained"), np.concatenate([x.verdicts for x in trials])

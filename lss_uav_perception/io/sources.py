@@ -148,7 +148,9 @@ def _open_video(path: Path) -> Source:
             if not container.streams.video or container.format.name == "tty":
                 raise InputError(f"{path}: holds no video")
             stream = container.streams.video[0]
-            _check_size(path, stream.width, stream.height)
+            if stream.codec_context is None:
+                raise InputError(f"{path}: the video is damaged, or in a codec that cannot be read")
+            _check_size(path, stream.codec_context.width, stream.codec_context.height)
             fps = float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
             return Source(str(path), fps, stream.frames or None, partial(_read_video, path, fps), path)
     except av.FFmpegError as error:

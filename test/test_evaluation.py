@@ -49,7 +49,7 @@ def test_measures_by_hand():
         "time_to_drone_label_s": 0.4,
     }
     assert {name: scores[name] for name in wanted} == pytest.approx(wanted)
-    assert scores["false_drone_tracks_per_hour_bound"] == pytest.approx(900 * 4.744, rel=1e-3)
+    assert scores["false_drone_events_per_hour_bound"] == pytest.approx(900 * 4.744, rel=1e-3)
 
 
 def test_hits_are_one_to_one_and_unknown_is_found_but_no_drone():

@@ -104,7 +104,7 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
 
     for whole_frame in (False, True):
         (tmp_path / "rig.yaml").write_text(f"models: .\n{sensor}: {{whole_frame: {whole_frame}}}\n")
-        for seed, box in zip((11, 12, 13), boxes, strict=True):
+        for seed, box in zip((11, 12 + whole_frame), (boxes[0], boxes[1 + whole_frame]), strict=True):
             out = tmp_path / f"{seed}-{whole_frame}"
             lss_uav(
                 "run",

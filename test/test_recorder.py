@@ -76,7 +76,18 @@ def test_the_site_loop(lss_uav, recording, tmp_path):
     assert "your corrections" in lss_uav(*command, "--overwrite", fails=True).stderr
     assert ZipFile(tmp_path / "labels/infrared/for_cvat.zip").namelist() == ["gt/gt.txt", "gt/labels.txt"]
     lss_uav(
-        "adapt", "--data", tmp_path / "labels", "--out", tmp_path / "site", "--steps", 2, "--scenes", 1, "--rate", 1e-6
+        "adapt",
+        "--data",
+        tmp_path / "labels",
+        "--out",
+        tmp_path / "site",
+        "--steps",
+        2,
+        "--scenes",
+        1,
+        "--rate",
+        1e-6,
+        "--detectors",
     )
     lss_uav("evaluate", "--data", tmp_path / "labels", "--models", tmp_path / "site", "--out", tmp_path)
     assert json.loads((tmp_path / "evaluation.json").read_text())["groups"]["infrared infrared"]["drone_f1"] > 0.9

@@ -16,6 +16,9 @@ def adapt(
     no_drones: Annotated[list[Path] | None, Option(help="A video or bag that holds no drone; repeatable.")] = None,
     sensor: SensorOption = None,
     models: ModelsOption = None,
+    detectors: Annotated[
+        bool, Option("--detectors", help="Tune the detectors too: for targets that are missed.")
+    ] = False,
     steps: Annotated[int, Option(min=1, help="For each network.")] = 900,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add.")] = 24,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
@@ -36,6 +39,6 @@ def adapt(
     start = WeightSet.open(settings_from(None, models)).folder
     with progress_bar() as progress:
         course = Course(clips, scenes, out / "work", out / "work/cache", choose_device("auto", threads), progress)
-        for line in adapting.adapt(course, start, out, steps, rate or adapting.RATE):
+        for line in adapting.adapt(course, start, out, steps, rate or adapting.RATE, detectors):
             console.print(line)
     console.print(f"Use them with --models {out}, or `models:` in the rig file. {out / 'work'} can be deleted.")

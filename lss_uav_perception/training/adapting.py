@@ -21,7 +21,7 @@ from lss_uav_perception.training.export import detectors_in, export_set, source_
 from lss_uav_perception.training.trainer import Recipe
 
 RATE, BATCH = 6e-4, 64
-SHARE = 0.65  # of the way from the old weights to the tuned ones. The rest keeps what other sites taught.
+SHARE = 0.4  # of the way from the old weights to the tuned ones. The rest keeps what other sites taught.
 MAX_RECALL_LOSS = 0.03
 
 
@@ -51,7 +51,7 @@ def _recalls(models: Path, clips: Sequence[Clip], scenes: int) -> Iterator[tuple
             yield name, sum(one.counts["drone_hits"] for one in tallies) / drones
 
 
-def adapt(course: Course, start: Path, out: Path, steps: int, rate: float = RATE) -> Iterator[str]:
+def adapt(course: Course, start: Path, out: Path, steps: int, rate: float, tune_detectors: bool) -> Iterator[str]:
     """`course.out` is for the work. Yields a line about each check; `out` gets the set only if all pass."""
 
     def recipe(name: NetworkName) -> Recipe:
@@ -60,13 +60,14 @@ def adapt(course: Course, start: Path, out: Path, steps: int, rate: float = RATE
         )
 
     sensors, blended = [s for s in SENSORS if any(clip.sensor == s for clip in course.clips)], course.out / "blended"
+    sensors *= tune_detectors
     course.run([recipe(sensor) for sensor in sensors], start)
     replace(course, out=blended).borrow(start, NETWORKS)
     for sensor in sensors:
         _blend(sensor, start, course.out, blended)
     if (eadw := blended / "eadw.safetensors").exists():  # the features move too little to need a new one
         zoo.save(*zoo.load("eadw", eadw), eadw, detectors=detectors_in(blended))
-    detectors = replace(course, out=blended).detectors()
+    detectors = replace(course, out=blended).detectors() if sensors else start
     replace(course, exported=detectors).run([recipe("csaff")], start)
     _blend("csaff", start, course.out, blended)
     list(export_set(blended, course.out / "set", True, done=detectors))

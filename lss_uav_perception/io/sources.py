@@ -21,6 +21,10 @@ from lss_uav_perception.sensing.luma import LumaScaler, check_size
 IMAGE_SUFFIXES = frozenset({".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"})
 VIDEO_SUFFIXES = frozenset({".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpg", ".ts", ".webm"})
 DEFAULT_FPS = 30.0
+# The newest PyAV for Python 3.10 refuses a title that is not UTF-8, unless told otherwise.
+ANY_METADATA: dict[str, Any] = (
+    {"metadata_errors": "replace"} if hasattr(av.container.Container, "metadata_errors") else {}
+)
 _THERMAL = re.compile(r"(?<![a-z])(ir|infrared|thermal|lwir|anti-uav-stills|multi-?uav)(?![a-z])", re.IGNORECASE)
 _VISIBLE = re.compile(r"(?<![a-z])(visible|rgb|colou?r)(?![a-z])", re.IGNORECASE)
 
@@ -114,10 +118,14 @@ def picture_of(
     return Picture(index, start_ns + elapsed_ns, elapsed_ns, image, colour)
 
 
+def _container(path: Path) -> av.container.InputContainer:
+    return av.open(f"file:{path}", "r", options={"protocol_whitelist": "file"}, **ANY_METADATA)
+
+
 def _read_video(path: Path, fps: float) -> Iterator[Picture]:
     count, first_s, stamp_ns, reformatter = 0, None, 0, VideoReformatter()
     try:
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
+        with _container(path) as container:
             stream = container.streams.video[0]
             stream.thread_type = "AUTO"
             packets = 0
@@ -144,7 +152,7 @@ def _read_video(path: Path, fps: float) -> Iterator[Picture]:
 
 def _open_video(path: Path) -> Source:
     try:
-        with av.open(f"file:{path}", options={"protocol_whitelist": "file"}) as container:
+        with _container(path) as container:
             if not container.streams.video or container.format.name == "tty":
                 raise InputError(f"{path}: holds no video")
             stream = container.streams.video[0]

@@ -12,7 +12,7 @@ from typing import Any
 import av
 from av.video.reformatter import VideoReformatter
 
-from lss_uav_perception.io.sources import DEFAULT_FPS, Picture, Source, picture_of
+from lss_uav_perception.io.sources import ANY_METADATA, DEFAULT_FPS, Picture, Source, picture_of
 from lss_uav_perception.records import NS_PER_S, InputError, Sensor
 
 SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "udp", "srt")
@@ -43,7 +43,7 @@ def _connect(address: str) -> Any:
         return av.open(address, format="v4l2", timeout=TIMEOUTS_S)
     protocols = ",".join((*SCHEMES, "rtp", "tcp", "tls", "crypto"))  # a playlist cannot name a local file
     options = {"rtsp_transport": "tcp", "fflags": "nobuffer", "analyzeduration": "500000"}
-    return av.open(address, options=options | {"protocol_whitelist": protocols}, timeout=TIMEOUTS_S)
+    return av.open(address, options=options | {"protocol_whitelist": protocols}, timeout=TIMEOUTS_S, **ANY_METADATA)
 
 
 class _Stream:

@@ -88,7 +88,7 @@ def test_a_colcon_build_replays_a_bag_to_the_same_tracks_as_the_command(rig, lss
     rig.environment = os.environ | {"PYTHONPATH": str(next(installed.glob("lib/python*/site-packages")))}
     tracks = {sensor: rig.listen(f"{sensor}/tracks", DETECTIONS) for sensor in SENSORS}
     plain, targets = rig.listen("infrared/detections", DETECTIONS), rig.listen("targets", CLOUD)
-    rig.launch("replay", bag=str(recording / "bag"), config=str(recording / "rig.yaml"), rate="0.12")
+    rig.launch("replay", bag=str(recording / "bag"), config=str(recording / "rig.yaml"), rate="0.5", lockstep="true")
     rig.wait(lambda: "played to the end" in rig.log("player"), 150)
     rig.pause(1)
     rig.interrupt()

@@ -85,7 +85,12 @@ def _replay(given: Arguments) -> list[Start]:
     named = [sensor for sensor in SENSORS if given[f"{sensor}_topic"]]
     given = {**given, **{sensor: "false" for sensor in SENSORS if named and sensor not in named}}
     playing = {name: given[name] for name in ("bag", *(f"{sensor}_topic" for sensor in SENSORS))}
-    pace = {"rate": float(given["rate"]), "loop": _flag(given, "loop"), "cameras": _cameras(given)}
+    pace = {
+        "rate": float(given["rate"]),
+        "loop": _flag(given, "loop"),
+        "lockstep": _flag(given, "lockstep"),
+        "cameras": _cameras(given),
+    }
     return [*_stages(given, True, {}), Start("player", playing | pace, {})]
 
 
@@ -110,6 +115,7 @@ PLANS = {
             **_CAMERAS,
             "rate": ("1.0", "How many times faster than real time."),
             "loop": ("false", "Play it again and again."),
+            "lockstep": ("false", "Wait for each frame's tracks, so that none is dropped."),
             **_SHARED,
         },
         _replay,

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+MAX_MUON_WEIGHTS = 70_000  # orthogonalising the large filters of a `paper` network would take longer than its step
+
 
 def _as_matrix(weights: Tensor) -> Tensor:
     return weights.permute(0, 2, 3, 1).reshape(len(weights), -1)
@@ -27,6 +29,7 @@ class Optimiser:
         self._filters = [
             p for p in network.parameters() if p.ndim == 4 and len(p) >= 16 and p.shape[1] >= 3 and p[0].numel() >= 16
         ]
+        self._filters = [p for p in self._filters if p.numel() <= MAX_MUON_WEIGHTS]
         self._matrices = [_as_matrix(p.detach()) for p in self._filters]
         assert all(m.data_ptr() == p.data_ptr() for m, p in zip(self._matrices, self._filters, strict=True))
         others = [p for p in network.parameters() if all(p is not f for f in self._filters)]

@@ -36,13 +36,17 @@ class _Part(NamedTuple):
     read: Callable[[Collection[str]], Iterator[Entry]]
 
 
+def rooted(topic: str) -> str:
+    return "/" + topic.lstrip("/")
+
+
 def _is_ros1(path: Path) -> bool:
     return path.suffix in (".bag", ".active") and path.is_file()
 
 
 def _entry(path: Path, topic: str, kind: str, logged_ns: int, data: bytes) -> Entry:
     converted = STORE.ros1_to_cdr(data, kind) if _is_ros1(path) else data
-    return Entry("/" + topic.lstrip("/"), kind, logged_ns, converted)
+    return Entry(rooted(topic), kind, logged_ns, converted)
 
 
 def _reader(path: Path) -> Any:
@@ -52,14 +56,14 @@ def _reader(path: Path) -> Any:
 def _indexed(path: Path) -> _Part:
     def read(topics: Collection[str]) -> Iterator[Entry]:
         with _reader(path) as reader:
-            chosen = [c for c in reader.connections if "/" + c.topic.lstrip("/") in topics]
+            chosen = [c for c in reader.connections if rooted(c.topic) in topics]
             for connection, logged_ns, data in reader.messages(chosen) if chosen else ():
                 yield _entry(path, connection.topic, connection.msgtype, logged_ns, data)
 
     with _reader(path) as reader:
         counts: Counter[tuple[str, str]] = Counter()
         for connection in reader.connections:
-            counts["/" + connection.topic.lstrip("/"), connection.msgtype] += connection.msgcount
+            counts[rooted(connection.topic), connection.msgtype] += connection.msgcount
         return _Part(+counts, reader.start_time, reader.end_time, read)
 
 
@@ -106,9 +110,9 @@ def _salvaged(path: Path) -> _Part:
                 yield from _scan_sqlite(path) if path.suffix == ".db3" else _scan_mcap(file)
 
     def read(topics: Collection[str]) -> Iterator[Entry]:
-        return (_entry(path, *found) for found in scan() if "/" + found[0].lstrip("/") in topics)
+        return (_entry(path, *found) for found in scan() if rooted(found[0]) in topics)
 
-    seen = [(("/" + topic.lstrip("/"), kind), logged_ns) for topic, kind, logged_ns, _ in scan()]
+    seen = [((rooted(topic), kind), logged_ns) for topic, kind, logged_ns, _ in scan()]
     times = [logged_ns for _, logged_ns in seen] or [0]
     return _Part(Counter(key for key, _ in seen), min(times), max(times), read)
 

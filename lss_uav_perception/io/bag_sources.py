@@ -7,7 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from lss_uav_perception.environment.readings import from_message
-from lss_uav_perception.io.bag import Bag
+from lss_uav_perception.io.bag import Bag, rooted
 from lss_uav_perception.io.sources import DEFAULT_FPS, Picture, Source, band_named
 from lss_uav_perception.records import NS_PER_S, SENSORS, InputError, Lens, Sensor, other_than
 from lss_uav_perception.wire.camera import IMAGE_TYPES, CameraInput, info_topic
@@ -21,7 +21,7 @@ def camera_topics(bag: Bag, asked: Mapping[Sensor, str]) -> dict[Sensor, str]:
     """Those asked for. If none is, the image topics whose names leave no doubt."""
     images = sorted(topic for topic, kind in bag.types.items() if kind in IMAGE_TYPES)
     listed = f"its image topics are {', '.join(images)}" if images else "it has no image topic"
-    chosen = {sensor: "/" + topic.lstrip("/") for sensor, topic in asked.items()}
+    chosen = {sensor: rooted(topic) for sensor, topic in asked.items()}
     for topic in set(chosen.values()) - set(images):
         raise InputError(f"{bag.path}: has no images on {topic}; {listed}")
     if chosen:

@@ -5,7 +5,7 @@ Its weights are untrained. That costs its network no time, and leaves its tracke
 
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 CACHE = Path(sys.prefix) / "peer"
@@ -23,6 +23,26 @@ from lss_uav_perception.records import CLASSES  # noqa: E402
 
 PRECISIONS = ("int8", "float")  # OpenVINO runs "float" in bfloat16 where the CPU has it
 ultralytics.settings.update(sync=False)
+
+
+def describe_images(folder: Path, labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:
+    """Writes images with their YOLO rows as a data set, and gives the file that describes it."""
+    for name in ("images", "labels"):
+        (folder / name).mkdir(parents=True, exist_ok=True)
+    for index, (image, rows) in enumerate(labelled):
+        cv2.imwrite(str(folder / f"images/{index}.png"), image)
+        np.savetxt(folder / f"labels/{index}.txt", rows, "%g")
+    # Ultralytics insists on images to validate on. Nothing is chosen by them.
+    (folder / "few.txt").write_text("".join(f"./images/{few}.png\n" for few in range(min(index + 1, 16))))
+    data = {"path": str(folder), "train": "images", "val": "few.txt", "names": list(CLASSES)}
+    (folder / "data.yaml").write_text(yaml.safe_dump(data))
+    return str(folder / "data.yaml")
+
+
+def untrained(folder: Path) -> ultralytics.YOLO:
+    layout = yaml.safe_load((Path(ultralytics.__file__).parent / "cfg/models/26/yolo26.yaml").read_text())
+    (folder / "yolo26n.yaml").write_text(yaml.safe_dump(layout | {"nc": len(CLASSES)}))
+    return ultralytics.YOLO(folder / "yolo26n.yaml")
 
 
 class Peer:

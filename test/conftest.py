@@ -54,3 +54,16 @@ def real_data():
     if not os.environ.get("LSS_UAV_DATA"):
         pytest.skip("set LSS_UAV_DATA to the folder of real labelled video")
     return Path(os.environ["LSS_UAV_DATA"])
+
+
+@pytest.fixture
+def rig(monkeypatch, tmp_path):
+    from dds import Rig
+
+    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("loopback.xml")))
+    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SYSTEM_DEFAULT")  # leaves the profile in charge
+    monkeypatch.setenv("ROS_DOMAIN_ID", str(20 + os.getpid() % 70))
+    monkeypatch.setenv("ROS_HOME", str(tmp_path))
+    rig = Rig(tmp_path)
+    yield rig
+    rig.close()

@@ -21,6 +21,15 @@ else:
 from lss_uav_perception.ros.node import ros_class
 
 
+def ids_in(messages):
+    return {int(detection.id) for message in messages for detection in message.detections}
+
+
+def diagnosis(rig, node):
+    found = [status for array in rig.heard["/diagnostics"] for status in array.status if status.name == node]
+    return {"": found[-1].message} | {pair.key: pair.value for pair in found[-1].values} if found else {"": ""}
+
+
 class Rig:
     def __init__(self, folder, executables=Path(sys.executable).parent, environment=None):
         rclpy.init()

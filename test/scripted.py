@@ -11,6 +11,12 @@ from lss_uav_perception.sensing.lens import lens_of
 WIDTHS = {sensor: Detector(sensor, Settings()).feature_width for sensor in SENSORS}
 
 
+def flight(seed):
+    """Where one target is in the thermal view: a path with turns."""
+    rates, phases = np.random.default_rng(seed).uniform((0.7, 0), (2.2, 6), (4, 2)).T
+    return lambda time_s: (320, 256) + np.sin(rates * time_s + phases).reshape(2, 2) @ (110, 50)
+
+
 class Camera:
     def __init__(self, sensor, size=(1920, 1080), settings=None):
         self.sensor, self.size = sensor, size

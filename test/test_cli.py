@@ -156,3 +156,10 @@ def test_an_installed_wheel_runs_without_torch_ros_or_telemetry(recording, tmp_p
     )
     assert done.stdout.splitlines()[2:] == [str(tmp_path / "site/lss_uav_perception/models"), "[]"], done.stderr
     assert rows(tmp_path / "out")
+
+
+def test_a_class_name_with_markup_stays_text(lss_uav, recording, tmp_path):
+    for name in ("infrared.mp4", "infrared.txt"):
+        (tmp_path / name).write_bytes((recording / name).read_bytes())
+    (tmp_path / "classes.txt").write_text("=[bold]<b>x[/red]\n")
+    assert "'=[bold]<b>x[/red]'" in one_line(lss_uav("evaluate", "--data", tmp_path, fails=True))

@@ -1,5 +1,6 @@
 """What real cameras send, and what flies past them."""
 
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -12,6 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lss_uav_perception import InputError, Pipeline, Settings
+from lss_uav_perception.evaluation.hits import can_hit
 from lss_uav_perception.evaluation.measures import pooled, tally
 from lss_uav_perception.evaluation.scenes import track_frames
 from lss_uav_perception.io.sources import open_source
@@ -21,6 +23,8 @@ from lss_uav_perception.simulation.scene import Scene
 from lss_uav_perception.wire.types import CAMERA_INFO, CLOUD, IMAGE, from_bytes, make, to_bytes
 
 MAIN = ("mono", "bgr", "rgb", "bgra", "rgba", *(f"bayer_{order}" for order in ("rggb", "bggr", "gbrg", "grbg")))
+YUV = ("yuv422", "uyvy", "yuv422_yuy2", "yuyv", "nv12", "nv21", "nv24")
+GENERIC = {"8UC1": "mono8", "8UC3": "bgr8", "16UC1": "mono16"}
 
 
 @pytest.fixture(scope="module")
@@ -57,7 +61,25 @@ def test_raw_thermal_gives_the_same_two_targets(thermal, fault):
     assert len(set(result.reports.ids)) == 2
 
 
+def in_yuv(image, encoding):
+    luma, u, v = cv2.split(cv2.cvtColor(image, cv2.COLOR_BGR2YUV))
+    chroma = np.dstack([u, v])
+    if encoding.startswith("nv"):
+        plane = chroma if encoding == "nv24" else chroma[::2, ::2, :: -1 if encoding == "nv21" else 1]
+        return np.concatenate([luma.ravel(), plane.ravel()]), luma.shape[1]
+    pair = [chroma[:, ::2].reshape(luma.shape), (16 + luma * (219 / 255)).astype(np.uint8)]
+    return np.dstack(pair[:: 1 if encoding in ("yuv422", "uyvy") else -1]).ravel(), 2 * luma.shape[1]
+
+
 def encoded(image, encoding):
+    if encoding in YUV:
+        data, step = in_yuv(image, encoding)
+        return make(IMAGE, height=len(image), width=image.shape[1], step=step, encoding=encoding, data=data)
+    if encoding == "32FC1":
+        plain = encoded(image, "mono8")
+        return replace(plain, encoding=encoding, step=4 * plain.step, data=(plain.data / np.float32(9)).view(np.uint8))
+    if encoding in GENERIC:
+        return replace(encoded(image, GENERIC[encoding]), encoding=encoding)
     name, bits = (encoding[:-1], 8) if encoding.endswith("8") else (encoding[:-2], 16)
     if name.startswith("bayer"):
         planes = [image[..., "bgr".index(colour)] for colour in name[-4:]]
@@ -73,9 +95,13 @@ def encoded(image, encoding):
     )
 
 
-@pytest.mark.parametrize("encoding", [f"{name}8" for name in MAIN] + ["mono16", "rgb16", "bayer_grbg16"])
-def test_every_encoding_gives_the_same_targets(two_drones, encoding):
-    film = list(islice(Scene(two_drones).film("visible"), 15))
+@pytest.fixture(scope="module")
+def film(two_drones):
+    return list(islice(Scene(two_drones).film("visible"), 15))
+
+
+@pytest.mark.parametrize("encoding", [*(f"{name}{bits}" for name in MAIN for bits in (8, 16)), *YUV, *GENERIC, "32FC1"])
+def test_every_encoding_gives_the_same_targets(film, encoding):
     wanted, got = (
         outcome(film, change).reports for change in (lambda i, _: i, lambda i, _: decode_image(encoded(i, encoding)))
     )
@@ -97,6 +123,40 @@ def test_boxes_are_in_the_sources_own_pixels_and_survive_a_change_of_size(therma
     result = track_frames(Pipeline(), (resized(index, *pair) for index, pair in enumerate(thermal[:40])))["infrared"]
     assert pooled([tally(result)])["precision"] > 0.75
     assert result.reports.frames.max() == 39
+
+
+def test_the_same_boxes_come_from_the_corner_of_a_4k_frame(thermal):
+    corner = np.array([3840 - 480, 2160 - 384, 0, 0])
+    padded = outcome(thermal[:15], lambda image, _: np.pad(image, [(corner[1], 0), (corner[0], 0)], "edge")).reports
+    assert can_hit(thermal[14][1].boxes + corner, padded.boxes[padded.frames == 14]).sum(1).tolist() == [1, 1]
+
+
+def test_a_drone_that_hovers_for_a_minute_keeps_its_id_and_its_label(two_drones):
+    scene = Scene(
+        replace(two_drones, seconds=60, cast=Cast(1, 0, 0, 0, (30, 40)), infrared_size=(240, 192), infrared_fps=9)
+    )
+    scene.actors[0].path[:] = scene.actors[0].path[0]
+    result = track_frames(Pipeline(), scene.film("infrared"))["infrared"]
+    assert pooled([tally(result)])["drone_f1"] > 0.98
+    assert len(set(result.reports.ids)) == 1
+
+
+def test_200_drones_are_tracked_or_the_cap_is_reported(two_drones):
+    size = (1280, 1024)
+    scene = Scene(
+        replace(two_drones, seconds=0.8, cast=Cast(200, 0, 0, 0, (8, 14)), visible_size=size, infrared_size=size)
+    )
+    for index, actor in enumerate(scene.actors):
+        actor.path += (480 + 48 * (index % 20), 0, -400 - 36 * (index // 20)) - actor.path[0]
+    film = list(scene.film("infrared"))
+
+    def last_step(windows):
+        pipeline = Pipeline(Settings().changed({"infrared.max_windows": windows}))
+        return [pipeline.step([frame])[0] for frame, _ in film][-1]
+
+    assert last_step(20).observation.view.skipped > 0
+    boxes = np.array([track.box for track in last_step(Settings().infrared.max_windows).tracks])
+    assert can_hit(film[-1][1].boxes, boxes).any(1).sum() > 180
 
 
 def test_a_clock_a_reticle_and_dust_are_no_targets(empty):
@@ -241,3 +301,5 @@ def test_a_full_disk_is_an_error_and_leaves_valid_rows(recording, tmp_path):
     )
     assert (done.returncode, len(done.stderr.splitlines())) == (1, 1)
     assert len(list(read_tracks(tmp_path / "tracks.csv"))) > 20
+    assert all(json.loads(file.read_text())["error"] for file in tmp_path.glob("summary.json"))
+    assert {file.name for file in tmp_path.iterdir()} <= {"tracks.csv", "summary.json"}

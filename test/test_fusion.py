@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import Camera
+from scripted import Camera, flight
 
 from lss_uav_perception import Pipeline, Settings
 from lss_uav_perception.datasets.catalogue import find_clips
@@ -25,12 +25,6 @@ from lss_uav_perception.simulation.scene import Scene
 
 PLAIN = Settings().changed({"classifier.enabled": False})
 GIVEN = PLAIN.changed({"registration.matrix": [2, 0, 100, 0, 2, -20]})
-
-
-def flight(seed):
-    """Where one target is in the thermal view: a path with turns."""
-    rates, phases = np.random.default_rng(seed).uniform((0.7, 0), (2.2, 6), (4, 2)).T
-    return lambda time_s: (320, 256) + np.sin(rates * time_s + phases).reshape(2, 2) @ (110, 50)
 
 
 def watch(settings, seconds, thermal, visible=None, rates=(30, 25), error_s=0.0):

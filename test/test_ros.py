@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from dds import Rig, rclpy
+from dds import diagnosis, ids_in, rclpy
 
 from lss_uav_perception import Pipeline
 from lss_uav_perception.datasets.plain import read_mot
@@ -29,29 +29,9 @@ ROOT = Path(__file__).parents[1]
 EPOCH_NS = 1_800_000_000 * 10**9
 
 
-@pytest.fixture
-def rig(monkeypatch, tmp_path):
-    monkeypatch.setenv("FASTRTPS_DEFAULT_PROFILES_FILE", str(Path(__file__).with_name("loopback.xml")))
-    monkeypatch.setenv("ROS_AUTOMATIC_DISCOVERY_RANGE", "SYSTEM_DEFAULT")  # leaves the profile in charge
-    monkeypatch.setenv("ROS_DOMAIN_ID", str(20 + os.getpid() % 70))
-    monkeypatch.setenv("ROS_HOME", str(tmp_path))
-    rig = Rig(tmp_path)
-    yield rig
-    rig.close()
-
-
 def boxes_in(message):
     shapes = [(d.bbox.center.position, d.bbox.size_x, d.bbox.size_y) for d in message.detections]
     return np.reshape([(c.x - w / 2, c.y - h / 2, w, h) for c, w, h in shapes], (-1, 4))
-
-
-def ids_in(messages):
-    return {int(detection.id) for message in messages for detection in message.detections}
-
-
-def diagnosis(rig, node):
-    found = [status for array in rig.heard["/diagnostics"] for status in array.status if status.name == node]
-    return {"": found[-1].message} | {pair.key: pair.value for pair in found[-1].values} if found else {"": ""}
 
 
 def test_our_vision_msgs_and_the_fixture_are_the_upstream_type():

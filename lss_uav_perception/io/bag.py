@@ -44,8 +44,8 @@ def _is_ros1(path: Path) -> bool:
     return path.suffix in (".bag", ".active") and path.is_file()
 
 
-def _entry(path: Path, topic: str, kind: str, logged_ns: int, data: bytes) -> Entry:
-    converted = STORE.ros1_to_cdr(data, kind) if _is_ros1(path) else data
+def _entry(ros1: bool, topic: str, kind: str, logged_ns: int, data: bytes) -> Entry:
+    converted = STORE.ros1_to_cdr(data, kind) if ros1 else data
     return Entry(rooted(topic), kind, logged_ns, converted)
 
 
@@ -54,11 +54,13 @@ def _reader(path: Path) -> Any:
 
 
 def _indexed(path: Path) -> _Part:
+    ros1 = _is_ros1(path)
+
     def read(topics: Collection[str]) -> Iterator[Entry]:
         with _reader(path) as reader:
             chosen = [c for c in reader.connections if rooted(c.topic) in topics]
             for connection, logged_ns, data in reader.messages(chosen) if chosen else ():
-                yield _entry(path, connection.topic, connection.msgtype, logged_ns, data)
+                yield _entry(ros1, connection.topic, connection.msgtype, logged_ns, data)
 
     with _reader(path) as reader:
         counts: Counter[tuple[str, str]] = Counter()
@@ -101,16 +103,18 @@ def _scan_ros1(file: BinaryIO, known: dict[int, tuple[str, str]]) -> Iterator[tu
 
 
 def _salvaged(path: Path) -> _Part:
+    ros1 = _is_ros1(path)
+
     def scan() -> Iterator[tuple[str, str, int, bytes]]:
         with path.open("rb") as file, suppress(Exception):  # the readers have no one type of error for damage
-            if _is_ros1(path):
+            if ros1:
                 file.readline(20)
                 yield from _scan_ros1(file, {})
             else:
                 yield from _scan_sqlite(path) if path.suffix == ".db3" else _scan_mcap(file)
 
     def read(topics: Collection[str]) -> Iterator[Entry]:
-        return (_entry(path, *found) for found in scan() if rooted(found[0]) in topics)
+        return (_entry(ros1, *found) for found in scan() if rooted(found[0]) in topics)
 
     seen = [((rooted(topic), kind), logged_ns) for topic, kind, logged_ns, _ in scan()]
     times = [logged_ns for _, logged_ns in seen] or [0]

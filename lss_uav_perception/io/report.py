@@ -11,6 +11,7 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from lss_uav_perception.environment.readings import CALENDAR_S
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.io.chronicle import MOST_SHOWN, Chronicle, Spell
 from lss_uav_perception.records import COLOURS, Array, Sensor
 
@@ -67,4 +68,4 @@ def write_report(path: Path, chronicle: Chronicle, sources: Mapping[Sensor, str]
         bins=BINS,
         colours=COLOURS,
     )
-    path.write_text(page, "utf-8", "backslashreplace")
+    write_whole(path, page)

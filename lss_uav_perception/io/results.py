@@ -9,6 +9,7 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.io.labels import LabelFolder
 from lss_uav_perception.io.playback import Moment, play
 from lss_uav_perception.io.report import write_report
@@ -102,7 +103,7 @@ def run_to_folder(
         }
         if registration := pipeline.fusion.registrar.registration:
             content["fusion"] |= registration.settings() | {"residual_px": round(registration.residual_px, 2)}
-        (out / "summary.json").write_text(json.dumps(content, indent=1) + "\n")
+        write_whole(out / "summary.json", json.dumps(content, indent=1) + "\n")
         problems = [f"This run is incomplete: {problem}"] * bool(problem) + list(warnings_of(content))
         write_report(out / "report.html", summary.chronicle, names, problems)
     return content

@@ -1,13 +1,13 @@
 """What a live rig keeps on disk, so that it outlives a node."""
 
 import logging
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 import yaml
 
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.fusion.registration import Registration
 from lss_uav_perception.records import InputError
 from lss_uav_perception.settings import Settings
@@ -19,13 +19,10 @@ logger = logging.getLogger(__name__)
 
 
 def _store(path: Path, text: str) -> None:
-    """Whole or not at all, even in a power cut. A full disk does not stop the rig."""
+    """A full disk does not stop the rig."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with path.with_suffix(".partial").open("w") as file:
-            print(text, file=file, flush=True)
-            os.fsync(file.fileno())
-        path.with_suffix(".partial").replace(path)
+        write_whole(path, text + "\n")
     except OSError as error:
         logger.warning("%s: %s; a restarted node will not have it", path, error.strerror)
 

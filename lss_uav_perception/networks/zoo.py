@@ -6,6 +6,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save_file
 from torch import nn
 
+from lss_uav_perception.files import whole
 from lss_uav_perception.networks.csaff import Csaff
 from lss_uav_perception.networks.eadw import EadwNetwork
 from lss_uav_perception.networks.infrared import InfraredDetector
@@ -24,9 +25,10 @@ def build(name: NetworkName, preset: Preset, pretrained: bool = False) -> nn.Mod
 
 
 def save(network: nn.Module, preset: Preset, path: Path, **notes: str) -> None:
-    partial, tensors = path.with_suffix(".partial"), {k: v.cpu().contiguous() for k, v in network.state_dict().items()}
-    save_file(tensors, partial, {"preset": preset, **notes})
-    partial.replace(path)
+    with whole(path) as partial:
+        save_file(
+            {k: v.cpu().contiguous() for k, v in network.state_dict().items()}, partial, {"preset": preset, **notes}
+        )
 
 
 def notes(path: Path) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """Subscribes to a camera in whatever way it publishes."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from functools import partial
 from typing import Any
 
@@ -61,6 +61,16 @@ class Follower:
             self._subscription = self._node.receive_bytes(
                 self.topic, kind, partial(self._handle, kind), qos, event_callbacks=events
             )
+
+    def waiting(self) -> Iterator[bytes]:
+        """Takes the messages that are queued behind the one being handled."""
+        for _ in range(self._depth):
+            assert self._subscription is not None
+            with self._subscription.handle:
+                taken = self._subscription.handle.take_message(self._subscription.msg_type, True)
+            if taken is None:
+                return
+            yield taken[0]
 
     def _on_loss(self, event: Any) -> None:
         self.lost += event.total_count_change

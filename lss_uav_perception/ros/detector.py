@@ -2,21 +2,23 @@
 
 import secrets
 from collections import deque
+from itertools import chain
 from time import monotonic
 
 import cv2
 import numpy as np
 
 from lss_uav_perception.detection.detector import Detector
-from lss_uav_perception.records import Hints, InputError, Sensor, View
+from lss_uav_perception.records import NS_PER_S, Hints, InputError, Sensor, View
 from lss_uav_perception.ros.camera_link import follow_images, follow_info
 from lss_uav_perception.ros.node import RigNode
 from lss_uav_perception.ros.process import PROFILE, profile_path
 from lss_uav_perception.runtime.backends import choose
 from lss_uav_perception.wire.camera import IMAGE_TYPES, CameraInput
 from lss_uav_perception.wire.messages import ERROR, OK, WARN, detections_message
-from lss_uav_perception.wire.types import DETECTIONS, from_bytes
+from lss_uav_perception.wire.types import DETECTIONS, Message, from_bytes, stamp_ns
 
+FRAMES_QUEUED = 8  # only the newest is looked at; the others are queued so that they can be counted
 SILENCE_S = 2.0
 RECENT_S = 5.0  # for which a loss or a bad frame is diagnosed
 MIN_PLAIN_CONFIDENCE = 0.5
@@ -33,24 +35,25 @@ class DetectorNode(RigNode):
         self.advertise(f"{sensor}/observations")
         self.advertise(f"{sensor}/detections", DETECTIONS)
         self.listen(Hints, f"{sensor}/hints", lambda hints, _: self._detector.hints.post(hints))
-        self._images = follow_images(self, sensor, self._on_image, depth=1)  # the newest frame wins
+        self._images = follow_images(self, sensor, self._on_image, FRAMES_QUEUED)
         follow_info(self, self._images, lambda kind, data: setattr(self._camera, "info", from_bytes(kind, data)))
         self._view: View | None = None
         self._arrivals_s: deque[float] = deque([monotonic()], maxlen=30)
         self._gaps_s: deque[float] = deque(maxlen=30)
-        self._counts = {"frames": 0, "dropped": 0, "skipped": 0, "lost_in_transport": 0}
-        self._trouble = "", -np.inf
+        self._counts = {"frames": 0, "skipped": 0, "lost_in_transport": 0}
+        self._sent, self._stamp_ns, self._trouble = 0, 0, ("", -np.inf)
         self.diagnose(self._diagnosis)
 
     def retune(self) -> None:
         self._detector.settings = self.settings
 
     def _on_image(self, kind: str, data: bytes) -> None:
-        self._arrivals_s.append(monotonic())
         try:
-            message = from_bytes(kind, data)
+            for queued in chain([data], self._images.waiting()):
+                self._note_arrival(message := from_bytes(kind, queued))
             observation = self._detector.process(self._camera.frame(message, self._images.topic, self.now_ns()))
         except InputError as error:
+            self._arrivals_s[-1] = monotonic()
             self._counts["skipped"] += 1
             self._trouble = f"skipped a frame on {self._images.topic}: {error}", monotonic()
             self.get_logger().warning(self._trouble[0], throttle_duration_sec=5)
@@ -59,11 +62,17 @@ class DetectorNode(RigNode):
         self.send_record(f"{view.sensor}/observations", observation, message.header)
         if self.wanted(topic := f"{view.sensor}/detections"):
             self.send(topic, detections_message(seen.take(seen.confidences >= MIN_PLAIN_CONFIDENCE), message.header))
-        if self._view and 0 < (gap_s := view.time_s - self._view.time_s) < SILENCE_S:
-            self._gaps_s.append(gap_s)  # the usual one is the camera's period
-            self._counts["dropped"] += max(round(gap_s / sorted(self._gaps_s)[len(self._gaps_s) // 4]) - 1, 0)
         self._counts["frames"] += 1
         self._view = view
+
+    def _note_arrival(self, message: Message) -> None:
+        """Counts the frames that the camera has sent: this one, and those that a gap in its stamps shows."""
+        self._arrivals_s.append(monotonic())
+        gap_s, self._stamp_ns = (stamp_ns(message.header) - self._stamp_ns) / NS_PER_S, stamp_ns(message.header)
+        self._sent += 1
+        if 0 < gap_s < SILENCE_S:
+            self._gaps_s.append(gap_s)  # the usual one is the camera's period
+            self._sent += max(round(gap_s / sorted(self._gaps_s)[len(self._gaps_s) // 4]) - 1, 0)
 
     def _fault(self, age_s: float) -> tuple[int, str]:
         if self._images.lost > self._counts["lost_in_transport"]:
@@ -102,5 +111,6 @@ class DetectorNode(RigNode):
             "age_s": age_s,
             "health": self._view.health if self._view and age_s < SILENCE_S else "missing",
             "backend": self._detector.backend,
+            "dropped": max(self._sent - self._counts["frames"] - self._counts["skipped"], 0),
         }
         return level, text, values | self._counts

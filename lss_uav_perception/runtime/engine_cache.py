@@ -7,6 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from lss_uav_perception.files import whole
+
 T = TypeVar("T")
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
@@ -31,6 +33,6 @@ def cached(key: bytes, build: Callable[[], bytes], load: Callable[[bytes], T | N
         if (engine := load(plan := build())) is None:
             raise RuntimeError("the engine that was just built cannot be loaded")
         check(engine)
-        path.with_suffix(".partial").write_bytes(hashlib.sha256(plan).digest() + plan)
-        path.with_suffix(".partial").replace(path)
+        with whole(path) as partial:
+            partial.write_bytes(hashlib.sha256(plan).digest() + plan)
         return engine

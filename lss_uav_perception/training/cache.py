@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from lss_uav_perception.datasets.clips import Clip, Labels
 from lss_uav_perception.detection.detector import Detector
 from lss_uav_perception.evaluation.runner import labelled_frames
 from lss_uav_perception.evaluation.workers import in_parallel
+from lss_uav_perception.files import whole
 from lss_uav_perception.records import NS_PER_S, Array, Frame, Sensor, Table, TableT
 from lss_uav_perception.sensing.history import LAGS_S, History, aligned
 from lss_uav_perception.sensing.luma import LumaScaler
@@ -58,6 +60,11 @@ class Reel:
         return np.dstack([now, *(aligned(self.frames[i], now, self.shifts[frame] - self.shifts[i]) for i in earlier)])
 
 
+def _save(path: Path, arrays: Mapping[str, Any]) -> None:
+    with whole(path) as partial, partial.open("wb") as file:
+        np.savez(file, **arrays)
+
+
 def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
     history, scaler = History(), LumaScaler()
     frames: list[Array] = []
@@ -76,9 +83,7 @@ def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
         shifts.append(history.shift)
         scenes.append(history.scene)
     np.save(stem.with_suffix(".npy"), frames)
-    partial = stem.with_suffix(".partial.npz")
-    np.savez(partial, shifts=shifts, scenes=scenes, targets=np.reshape(targets, (-1, 7)))
-    partial.replace(stem.with_suffix(".npz"))
+    _save(stem.with_suffix(".npz"), {"shifts": shifts, "scenes": scenes, "targets": np.reshape(targets, (-1, 7))})
 
 
 def _stem(folder: Path, key: str) -> Path:
@@ -91,8 +96,7 @@ detector_for = cache(Detector)  # one for each process, since loading it takes l
 
 def _store(path: Path, make: Callable[[], Table | None]) -> None:
     table = make()
-    np.savez(path.with_suffix(".partial.npz"), **vars(table) if table else {})
-    path.with_suffix(".partial.npz").replace(path)
+    _save(path, vars(table) if table else {})
 
 
 def cached_tables(

@@ -10,6 +10,8 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
+from lss_uav_perception.files import whole
+
 
 def _below(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
     return {key.removeprefix(prefix): value for key, value in tensors.items() if key.startswith(prefix)}
@@ -22,9 +24,10 @@ def save(
     for number, optimiser in enumerate(optimisers):
         for index, state in optimiser.state_dict()["state"].items():
             tensors |= {f"optimiser{number}/{index}/{key}": value for key, value in state.items()}
-    partial = path.with_suffix(".partial")
-    save_file({key: value.cpu().contiguous() for key, value in tensors.items()}, partial, {"notes": json.dumps(notes)})
-    partial.replace(path)
+    with whole(path) as partial:
+        save_file(
+            {key: value.cpu().contiguous() for key, value in tensors.items()}, partial, {"notes": json.dumps(notes)}
+        )
 
 
 def notes(path: Path) -> dict[str, Any]:

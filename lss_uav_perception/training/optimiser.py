@@ -13,6 +13,12 @@ def _as_matrix(weights: Tensor) -> Tensor:
     return weights.permute(0, 2, 3, 1).reshape(len(weights), -1)
 
 
+def _suits_muon(weights: Tensor) -> bool:
+    """Heads, gates and depthwise filters are too thin to orthogonalise."""
+    thick = weights.ndim == 4 and min(len(weights), weights[0].numel()) >= 16 and weights.shape[1] >= 3
+    return thick and weights.numel() <= MAX_MUON_WEIGHTS
+
+
 class _InFloat32(TorchFunctionMode):
     """torch's Muon works in bfloat16, which most CPUs only emulate, at a tenth of the speed."""
 
@@ -25,11 +31,7 @@ class Optimiser:
 
     def __init__(self, network: nn.Module) -> None:
         self._network = network
-        # Heads, gates and depthwise filters are too thin to orthogonalise.
-        self._filters = [
-            p for p in network.parameters() if p.ndim == 4 and len(p) >= 16 and p.shape[1] >= 3 and p[0].numel() >= 16
-        ]
-        self._filters = [p for p in self._filters if p.numel() <= MAX_MUON_WEIGHTS]
+        self._filters = list(filter(_suits_muon, network.parameters()))
         self._matrices = [_as_matrix(p.detach()) for p in self._filters]
         assert all(m.data_ptr() == p.data_ptr() for m, p in zip(self._matrices, self._filters, strict=True))
         others = [p for p in network.parameters() if all(p is not f for f in self._filters)]

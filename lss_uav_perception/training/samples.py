@@ -16,9 +16,10 @@ from lss_uav_perception.training.glimpses import UNLABELLED, Film, Glimpses
 from lss_uav_perception.training.pasting import log_uniform
 
 CLASS_SHARES = (0.34, 0.31, 0.25, 0.1)
-SIMULATED_SHARE = 0.42
+SIMULATED_SHARE = 0.55
 FARTHER_CHANCE, FARTHEST_PX = 0.55, 3.5
 SMOOTHING = 0.02
+HOVER_CHANCE = 0.15
 
 _AXIS = np.linspace(-1, 1, CHIP_PX, dtype=np.float32)
 
@@ -165,6 +166,8 @@ def _flown(rng: Generator, moment: Moment, scale: float) -> Array:
     """Its sequence from further away, faster or slower, mirrored, in wind, and from a mount that shakes."""
     times_s, centres, sizes = moment.path()
     pace = log_uniform(rng, 0.6, 1.7) * np.array([rng.choice((1, -1)), log_uniform(rng, 0.7, 1.4)])
+    if moment.label == CLASSES.index("drone") and rng.random() < HOVER_CHANCE:  # in still air, steadier than any filmed
+        pace, sizes = pace * log_uniform(rng, 0.003, 0.2), sizes + (sizes.mean(0) - sizes) * rng.random()
     centres, sizes = centres * (scale * pace), sizes * scale + 2 * (1 - scale)
     noise = rng.standard_normal((len(times_s), 4))
     if scale < 1 or rng.random() < 0.3:

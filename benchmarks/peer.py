@@ -1,9 +1,10 @@
 """The peer: Ultralytics YOLO26n with ByteTrack, one model per camera at native resolution, on OpenVINO.
 
-Its weights are untrained. That costs its network no time, and leaves its tracker with nothing to do.
+Until it has been trained its weights are random, which leaves its tracker with nothing to do.
 """
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -19,8 +20,9 @@ import openvino  # noqa: E402, F401 (first, with the converter that the export n
 import ultralytics  # noqa: E402
 import yaml  # noqa: E402
 
-from lss_uav_perception.records import CLASSES  # noqa: E402
+from lss_uav_perception.records import CLASSES, Sensor  # noqa: E402
 
+TRAINING, TRACKER = "training.json", "tracker.yaml"
 PRECISIONS = ("int8", "float")  # OpenVINO runs "float" in bfloat16 where the CPU has it
 ultralytics.settings.update(sync=False)
 
@@ -45,35 +47,35 @@ def untrained(folder: Path) -> ultralytics.YOLO:
     return ultralytics.YOLO(folder / "yolo26n.yaml")
 
 
+def tracker_settings(threshold: float) -> dict[str, object]:
+    stock = yaml.safe_load((Path(ultralytics.__file__).parent / "cfg/trackers/bytetrack.yaml").read_text())
+    return stock | {"track_high_thresh": threshold, "new_track_thresh": threshold, "track_low_thresh": 0.4 * threshold}
+
+
 class Peer:
     """For one camera. `images` are BGR frames from it, which calibrate the 8-bit network."""
 
-    def __init__(self, images: Sequence[np.ndarray], precision: str) -> None:
-        self._size = [-(-side // 32) * 32 for side in images[0].shape[:2]]
-        folder = CACHE / f"{self._size[1]}x{self._size[0]}-{precision}"
-        if not any(folder.glob("*_openvino_model/metadata.yaml")):
-            self._export(folder, images, precision == "int8")
-        self._model = ultralytics.YOLO(next(folder.glob("*_openvino_model")), task="detect")
+    def __init__(self, sensor: Sensor, images: Sequence[np.ndarray], precision: str) -> None:
+        size, self._home = [-(-side // 32) * 32 for side in images[0].shape[:2]], CACHE / sensor
+        self._options = {"imgsz": size, "agnostic_nms": True, "verbose": False}
+        self.folder = self._home / f"{size[1]}x{size[0]}-{precision}"
+        if not any(self.folder.glob("*_openvino_model/metadata.yaml")):
+            data = describe_images(self.folder, ((image, np.array([[0, 0.5, 0.5, 0.1, 0.1]])) for image in images))
+            if (self._home / TRAINING).exists():
+                shutil.copy(self._home / "run/weights/last.pt", self.folder)
+            else:
+                untrained(self.folder).save(self.folder / "last.pt")
+            model = ultralytics.YOLO(self.folder / "last.pt")
+            model.export(format="openvino", imgsz=size, int8=precision == "int8", data=data, split="train")
+        self._model = ultralytics.YOLO(next(self.folder.glob("*_openvino_model")), task="detect")
+        self._tracker = str(self._home / TRACKER) if (self._home / TRACKER).exists() else "bytetrack.yaml"
         self.network_ms: list[float] = []
 
-    def _export(self, folder: Path, images: Sequence[np.ndarray], int8: bool) -> None:
-        for name in ("images", "labels"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
-        for index, image in enumerate(images[:4]):
-            cv2.imwrite(str(folder / f"images/{index}.jpg"), image)
-            (folder / f"labels/{index}.txt").write_text("0 0.5 0.5 0.1 0.1\n")
-        data = {"path": str(folder), "train": "images", "val": "images", "names": list(CLASSES)}
-        (folder / "data.yaml").write_text(yaml.safe_dump(data))
-        layout = yaml.safe_load((Path(ultralytics.__file__).parent / "cfg/models/26/yolo26.yaml").read_text())
-        (folder / "yolo26n.yaml").write_text(yaml.safe_dump(layout | {"nc": len(CLASSES)}))
-        model, before = ultralytics.YOLO(folder / "yolo26n.yaml"), Path.cwd()
-        os.chdir(folder)
-        try:
-            model.export(format="openvino", imgsz=self._size, int8=int8, data=str(folder / "data.yaml"))
-        finally:
-            os.chdir(before)
+    def detect(self, image: np.ndarray, threshold: float) -> np.ndarray:
+        """Rows of two corners, confidence and class."""
+        return self._model.predict(image, conf=threshold, **self._options)[0].boxes.data.numpy()
 
     def track(self, image: np.ndarray) -> list[list[float]]:
-        (result,) = self._model.track(image, persist=True, tracker="bytetrack.yaml", imgsz=self._size, verbose=False)
+        (result,) = self._model.track(image, persist=True, tracker=self._tracker, **self._options)
         self.network_ms.append(result.speed["inference"])
         return result.boxes.data.tolist()

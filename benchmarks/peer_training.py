@@ -1,6 +1,5 @@
 """Trains the peer for one band, from random weights, on the clips and the simulator that our detectors learn from."""
 
-import argparse
 import json
 import shutil
 import time
@@ -10,19 +9,19 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-from peer import CACHE, describe_images, untrained
+from peer import CACHE, TRAINING, describe_images, untrained
 
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.datasets.clips import Labels
 from lss_uav_perception.evaluation.runner import labelled_frames
-from lss_uav_perception.records import SENSORS, Array, Frame, Sensor
+from lss_uav_perception.records import Array, Frame, Sensor
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.simulation.scenery import WEATHER
 
 CROP_PX = 320  # cut at native scale, so that small targets stay as the peer will meet them
 FRAME_STEP = 15
 SCENES = 60
-MINUTES = 55  # the scout and either of our detectors take less, on the same core
+MINUTES = 56  # the scout and the slower of our detectors took as long, on the same core
 
 
 def moments(data: Path, sensor: Sensor) -> Iterator[tuple[Frame, Labels]]:
@@ -63,14 +62,4 @@ def train(data: Path, sensor: Sensor, minutes: float) -> None:
         "steps": len(batches),
         "core_minutes": round((time.process_time() - began) / 60, 1),
     }
-    (folder / "training.json").write_text(json.dumps(record))
-
-
-if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("--sensor", choices=SENSORS, action="append")
-    parser.add_argument("--minutes", type=float, default=MINUTES)
-    options = parser.parse_args()
-    for band in options.sensor or SENSORS:
-        train(options.data, band, options.minutes)
+    (folder / TRAINING).write_text(json.dumps(record))

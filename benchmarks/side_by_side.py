@@ -22,7 +22,7 @@ CASES = {
     "640×512, 5 targets": ({"infrared": (640, 512)}, 5),
     "320×256, 5 targets": ({"infrared": (320, 256)}, 5),
 }
-TURNS, FRAMES_PER_TURN = 4, 30
+SCENES, TURNS, FRAMES_PER_TURN = 2, 4, 30
 PEER_FRAMES_PER_TURN = 6  # its time does not depend on the picture
 
 
@@ -43,7 +43,7 @@ def race(frames: list[Images]) -> tuple[float, float, float, str]:
     frames = [{s: i if i.ndim == 3 else cv2.cvtColor(i, cv2.COLOR_GRAY2BGR) for s, i in f.items()} for f in frames]
     pipeline = Pipeline()
     pipeline.warm_up()
-    peers = {p: {sensor: Peer([f[sensor] for f in frames], p) for sensor in frames[0]} for p in PRECISIONS}
+    peers = {p: {sensor: Peer(sensor, [f[sensor] for f in frames[:4]], p) for sensor in frames[0]} for p in PRECISIONS}
     runners: dict[str, Callable[[float, Images], object]] = {
         precision: lambda _, images, cameras=cameras: [cameras[sensor].track(image) for sensor, image in images.items()]
         for precision, cameras in peers.items()
@@ -59,11 +59,9 @@ def race(frames: list[Images]) -> tuple[float, float, float, str]:
     return np.mean(times["ours"]), np.mean(times[fastest]), networks, fastest
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scenes", type=int, default=2, help="simulated scenes for each case")
+def main(scenes: int) -> None:
     print("| Input | Ours, ms | Peer, ms | Ratio | Peer's networks alone, ms | Peer's precision |\n" + "|---" * 6 + "|")
-    for name, clips in videos(parser.parse_args().scenes):
+    for name, clips in videos(scenes):
         results = [race(frames) for frames in clips]
         ours, peer, networks = np.mean([result[:3] for result in results], 0)
         precisions = "/".join(sorted({result[3] for result in results}))
@@ -71,4 +69,6 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--scenes", type=int, default=SCENES, help="simulated scenes for each case")
+    main(parser.parse_args().scenes)

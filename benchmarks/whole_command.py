@@ -26,10 +26,10 @@ from peer import Peer
 import cv2
 precision, out, *videos = sys.argv[1:]
 with open(out, "w") as file:
-    for video in map(cv2.VideoCapture, videos):
+    for sensor, video in zip(("visible", "infrared"), map(cv2.VideoCapture, videos)):
         peer = None
         while (image := video.read()[1]) is not None:
-            peer = peer or Peer([image], precision)
+            peer = peer or Peer(sensor, [image], precision)
             csv.writer(file).writerows(peer.track(image))
 """
 FIRST_RESULT = """

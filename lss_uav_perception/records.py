@@ -23,6 +23,7 @@ SENSORS: tuple[Sensor, ...] = ("visible", "infrared")
 DETECTION_NETWORKS: tuple[NetworkName, ...] = ("scout", "visible", "infrared")
 NETWORKS: tuple[NetworkName, ...] = (*DETECTION_NETWORKS, "eadw", "csaff")
 CLASSES = ("drone", "bird", "aircraft")
+DRONE = CLASSES.index("drone")
 CLUTTER = len(CLASSES)  # in place of an index into them
 UNKNOWN = "unknown"
 COLOURS = {"drone": "#ff3b30", "bird": "#2ecc55", "aircraft": "#ffc400", UNKNOWN: "#b0b0b0"}

@@ -70,8 +70,7 @@ def test_a_drone_that_hovers_from_the_start_is_a_drone(two_drones, sensor):
     for actor in scene.actors:
         actor.path[:] = actor.path[len(actor.path) // 2]
     scores = pooled([tally(track_frames(Pipeline(), scene.film(sensor))[sensor])])
-    assert scores["found_f1"] > 0.9
-    assert scores["drone_f1"] > (0.9 if sensor == "visible" else 0.7)  # in thermal, one is mostly `unknown`
+    assert min(scores["found_f1"], scores["drone_f1"]) > 0.9
 
 
 @pytest.mark.parametrize("sensor", SENSORS)

@@ -19,7 +19,7 @@ def adapt(
     detectors: Annotated[
         bool, Option("--detectors", help="Tune the detectors too: for targets that are missed.")
     ] = False,
-    steps: Annotated[int, Option(min=1, help="For each network.")] = 900,
+    steps: Annotated[int, Option(min=1, help="For each detector. CSAFF takes a sixth as many.")] = 900,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add.")] = 24,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
     threads: ThreadsOption = None,

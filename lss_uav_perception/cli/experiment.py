@@ -26,7 +26,7 @@ def experiment(
     cache: CacheOption = None,
     overwrite: Overwrite = False,
 ) -> None:
-    """Run a paper's experiments: trained on the `train` split and the simulator, scored on `val` and new scenes."""
+    """Run a paper's experiments: trained on `train` and the simulator, scored on held-out clips and scenes."""
     from lss_uav_perception.datasets.catalogue import find_clips
     from lss_uav_perception.experiments import ablations, fusion, invariance
     from lss_uav_perception.io.results import check_free
@@ -43,7 +43,7 @@ def experiment(
         if name == "fusion":
             page = fusion.run(course, settings, scenes, seed)
         else:
-            held_out = find_clips(data, ["val"])
+            held_out = find_clips(data, ["val" if name == "classifier" else "test"])
             films = gather_films(weights, held_out, [], course.cache, progress)
             if name == "classifier":
                 page = ablations.on_flocks(course, steps, training_scenes / 100) + ablations.on_tracks(

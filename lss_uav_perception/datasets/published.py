@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lss_uav_perception.datasets.clips import NO_ID, Labels, class_index
-from lss_uav_perception.records import CLASSES, InputError
+from lss_uav_perception.records import DRONE, InputError
 from lss_uav_perception.text import numbers, read_text
 
 
@@ -42,5 +42,4 @@ def read_anti_uav(path: Path) -> Labels:
         seen = [(i, box) for i, box in enumerate(content["gt_rect"]) if content["exist"][i] and len(box) == 4]
     except (KeyError, IndexError, TypeError):
         raise InputError(f"{path}: needs the lists 'exist' and 'gt_rect', equally long") from None
-    drone = CLASSES.index("drone")
-    return Labels.from_rows((i, *numbers(box, f"{path}, frame {i}"), drone, 1) for i, box in seen)
+    return Labels.from_rows((i, *numbers(box, f"{path}, frame {i}"), DRONE, 1) for i, box in seen)

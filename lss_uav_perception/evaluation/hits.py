@@ -1,6 +1,6 @@
 """Which reports hit which labelled objects."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +26,11 @@ class Reports(Labels):
         """From (frame, track) pairs in order of frame."""
         names = (*CLASSES, UNKNOWN)
         rows = [(frame, *t.box, names.index(t.label), t.track_id, t.confidence * t.score) for frame, t in tracks]
+        return cls.from_table(rows)
+
+    @classmethod
+    def from_table(cls, rows: Sequence[Sequence[float]]) -> "Reports":
+        """Each row is frame, x, y, w, h, class, id, confidence."""
         table = np.array(rows, float).reshape(-1, 8)
         return cls(
             table[:, 0].astype(int), table[:, 1:5], table[:, 5].astype(int), table[:, 6].astype(int), table[:, 7]

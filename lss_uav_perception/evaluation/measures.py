@@ -9,10 +9,10 @@ import numpy as np
 from scipy.special import gammaincinv
 
 from lss_uav_perception.evaluation.hits import Outcome, match
-from lss_uav_perception.records import CLASSES, Array
+from lss_uav_perception.records import CLASSES, DRONE, Array
 from lss_uav_perception.tracking.watch import EVENT_AFTER_S
 
-DRONE, BIRD = CLASSES.index("drone"), CLASSES.index("bird")
+BIRD = CLASSES.index("bird")
 MATURE_FRAMES = 30
 SIZE_BANDS_PX = (0, 12, 20, 32, 64, np.inf)
 AGE_BANDS_S = (0, 0.25, 0.5, 1, 2, 4, np.inf)

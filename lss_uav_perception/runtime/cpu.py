@@ -5,6 +5,8 @@ from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lss_uav_perception.records import Array, InputError
 from lss_uav_perception.runtime.network import in_batches
 
@@ -52,7 +54,9 @@ class CpuNetwork:
 
     def _run(self, *inputs: Array) -> list[Array]:
         request = self._request(*(batch.shape for batch in inputs))
-        return list(request.infer(list(inputs), share_inputs=True, share_outputs=True).to_tuple())
+        for index, batch in enumerate(inputs):  # handing them to `infer` would add a fifth to a window's time
+            request.set_input_tensor(index, load_openvino().Tensor(np.require(batch, None, "CW"), shared_memory=True))
+        return list(request.infer(share_outputs=True).to_tuple())
 
     def __call__(self, *inputs: Array) -> list[Array]:
         return in_batches(self._run, inputs, lambda left: max(batch for batch in BATCHES if batch <= left))

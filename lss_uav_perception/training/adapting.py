@@ -1,5 +1,6 @@
 """Fine-tunes a set of weights for one site, from that site's own video and the simulator."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +13,19 @@ from lss_uav_perception.evaluation.runner import pipeline_for, track_clips
 from lss_uav_perception.evaluation.scenes import track_frames
 from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.networks import zoo
+from lss_uav_perception.networks.csaff import Csaff
 from lss_uav_perception.records import NETWORKS, SENSORS, InputError, NetworkName, Sensor
 from lss_uav_perception.settings import Settings
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.training.course import Course
+from lss_uav_perception.training.csaff import train_csaff
 from lss_uav_perception.training.export import detectors_in, export_set, source_of
+from lss_uav_perception.training.lessons import Lessons
 from lss_uav_perception.training.trainer import Recipe
 
 RATE, BATCH = 6e-4, 64
+CSAFF_STEPS, CSAFF_RATE = 1 / 6, 2 / 3  # of a detector's
 SHARE = 0.4  # of the way from the old weights to the tuned ones. The rest keeps what other sites taught.
 MAX_RECALL_LOSS = 0.03
 
@@ -31,6 +36,13 @@ def _blend(name: NetworkName, start: Path, tuned: Path, out: Path) -> None:
         if old.is_floating_point():
             old.lerp_(new, SHARE)
     zoo.save(network, preset, out / f"{name}.safetensors")
+
+
+def _mend_csaff(course: Course, recipe: Recipe, start: Path) -> None:
+    network, preset = zoo.load("csaff", source_of("csaff", start))
+    assert isinstance(network, Csaff)
+    train_csaff(network, Lessons(network, course.films()).batch, recipe, course.device, course.progress)
+    zoo.save(network, preset, course.out / "csaff.safetensors")
 
 
 def _trial(settings: Settings, sensor: Sensor, seed: int) -> Tally:
@@ -68,7 +80,8 @@ def adapt(course: Course, start: Path, out: Path, steps: int, rate: float, tune_
     if (eadw := blended / "eadw.safetensors").exists():  # the features move too little to need a new one
         zoo.save(*zoo.load("eadw", eadw), eadw, detectors=detectors_in(blended))
     detectors = replace(course, out=blended).detectors() if sensors else start
-    replace(course, exported=detectors).run([recipe("csaff")], start)
+    brief = replace(recipe("csaff"), steps=math.ceil(CSAFF_STEPS * steps), rate=CSAFF_RATE * rate)
+    _mend_csaff(replace(course, exported=detectors), brief, start)
     _blend("csaff", start, course.out, blended)
     list(export_set(blended, course.out / "set", True, done=detectors))
     before, after = (

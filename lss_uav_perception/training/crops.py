@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lss_uav_perception.records import CLASSES, Array, Sensor
+from lss_uav_perception.records import DRONE, Array, Sensor
 from lss_uav_perception.training import pasting
 from lss_uav_perception.training.cache import LONG_LAG_STEPS, LOOSE, Reel
 from lss_uav_perception.training.corpus import Corpus, balanced, labelled_rows
@@ -72,7 +72,7 @@ class CropMaker:
         if night:
             if rng.random() < 0.5:
                 box = pasting.paste_lamps(rng, planes, self._place(rng), self.max_target_px, still)
-                targets.append(np.array([*box, CLASSES.index("drone"), 0]))
+                targets.append(np.array([*box, DRONE, 0]))
         elif rng.random() < paste_chance:
             self._add_targets(rng, planes, thermal, still, targets)
         return Crop(self._record(rng, planes, still), np.array(targets).reshape(-1, 6))

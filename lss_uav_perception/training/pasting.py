@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lss_uav_perception.records import CLASSES, Array
+from lss_uav_perception.records import CLASSES, DRONE, Array
 from lss_uav_perception.simulation import sprites
 from lss_uav_perception.training.cache import LONG_LAG_STEPS
 from lss_uav_perception.training.props import CLUTTER_PX, Clutter, Cutout, Model
@@ -61,7 +61,7 @@ def paste_target(
     size = max(box[2], box[3])
     mean, busy = _surroundings(planes[0], centre, 12 + size / 2)
     speed_px = 0 if still else _speed_px(rng, prop.label)
-    floor = _least_contrast(size, busy, speed_px, size > 14 and prop.label == CLASSES.index("drone"))
+    floor = _least_contrast(size, busy, speed_px, size > 14 and prop.label == DRONE)
     sign = 1 if rng.random() < (0.9 if thermal else 0.3) else -1
     room = 255 - mean if sign > 0 else mean
     if room < floor * 1.3:
@@ -157,7 +157,7 @@ def paste_blemish(rng: Generator, planes: list[Array], centre: Array, thermal: b
 
 def paste_lamps(rng: Generator, planes: list[Array], centre: Array, max_px: float, still: bool) -> Array:
     """A drone at night, of which only the glare of its lamps shows. Returns the box around them all."""
-    span, label = log_uniform(rng, 5, max_px * 0.8), CLASSES.index("drone")
+    span, label = log_uniform(rng, 5, max_px * 0.8), DRONE
     side, count = int(2 * span) + 9, rng.integers(2, 6)
     places = rng.uniform(-0.5, 0.5, (count, 2))
     places[:2, 0] = -0.5, 0.5

@@ -9,7 +9,7 @@ from numpy.random import Generator
 
 from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.io.sources import read_image
-from lss_uav_perception.records import CLASSES, Array, Sensor
+from lss_uav_perception.records import CLASSES, DRONE, Array, Sensor
 from lss_uav_perception.sensing.history import LAGS_S
 from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.simulation import clutter, sprites
@@ -68,7 +68,7 @@ def photographed_models(clips: Sequence[Clip]) -> list[Model]:
             layers = cv2.merge([cover, shade, cv2.addWeighted(cover, 1, shade, -0.6, 0)])
             square = cv2.warpAffine(layers, np.array([[1, 0, -x], [0, 1, -y]]), (side, side))
             sprite = cv2.resize(square, (SPRITE_PX, SPRITE_PX), interpolation=cv2.INTER_AREA)
-            models.append(Model(CLASSES.index("drone"), [sprite] * 3, sprites.extent(sprite)))
+            models.append(Model(DRONE, [sprite] * 3, sprites.extent(sprite)))
     return models
 
 

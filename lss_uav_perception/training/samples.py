@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lss_uav_perception.recognition.trail import POINTS, STACK_CHIPS, STEP_S, sequence, stack_rows
-from lss_uav_perception.records import CHIP_PX, CLASSES, CLUTTER, Array
+from lss_uav_perception.records import CHIP_PX, CLASSES, CLUTTER, DRONE, Array
 from lss_uav_perception.sensing.chips import CHIP_MARGIN_PX, CHIP_SPANS
 from lss_uav_perception.training.corpus import balanced
 from lss_uav_perception.training.glimpses import UNLABELLED, Film, Glimpses
@@ -101,7 +101,7 @@ class Sampler:
                     ends = track.start + 2 + np.flatnonzero(classes[2:] == label)
                     if len(ends) > 0.4 * len(classes):  # else it only passed in front of that target
                         self._tracks.append((film, track, ends, label))
-        labels, simulated = np.array([(label, film.simulated) for film, _, _, label in self._tracks]).T
+        labels, simulated = np.reshape([(label, film.simulated) for film, _, _, label in self._tracks], (-1, 2)).T
         groups = [(film.group, label) for film, _, _, label in self._tracks]
         weights = balanced(groups, [len(ends) ** 0.7 for _, _, ends, _ in self._tracks], 0.6)
         for label, share in enumerate(CLASS_SHARES):
@@ -110,6 +110,9 @@ class Sampler:
                 weights[rows] *= share * part * min(rows.sum() / 20, 1) / max(weights[rows].sum(), 1e-9)
         self._odds = np.cumsum(weights / weights.sum())
         self._noise = np.random.default_rng(0).standard_normal((256, 256, STACK_CHIPS), np.float32)
+
+    def __len__(self) -> int:
+        return len(self._tracks)
 
     def moment(self, rng: Generator) -> Moment:
         film, track, ends, _ = self._tracks[min(int(self._odds.searchsorted(rng.random())), len(self._tracks) - 1)]
@@ -166,7 +169,7 @@ def _flown(rng: Generator, moment: Moment, scale: float) -> Array:
     """Its sequence from further away, faster or slower, mirrored, in wind, and from a mount that shakes."""
     times_s, centres, sizes = moment.path()
     pace = log_uniform(rng, 0.6, 1.7) * np.array([rng.choice((1, -1)), log_uniform(rng, 0.7, 1.4)])
-    if moment.label == CLASSES.index("drone") and rng.random() < HOVER_CHANCE:  # in still air, steadier than any filmed
+    if moment.label == DRONE and rng.random() < HOVER_CHANCE:  # in still air, steadier than any filmed
         pace, sizes = pace * log_uniform(rng, 0.003, 0.2), sizes + (sizes.mean(0) - sizes) * rng.random()
     centres, sizes = centres * (scale * pace), sizes * scale + 2 * (1 - scale)
     noise = rng.standard_normal((len(times_s), 4))

@@ -7,7 +7,6 @@ from typing import Any, Literal
 from zoneinfo import available_timezones
 
 import numpy as np
-import yaml
 from pydantic import (
     BaseModel,
     ConfigDict,
@@ -21,10 +20,10 @@ from pydantic import (
 from pydantic.fields import FieldInfo
 
 from lss_uav_perception.records import READINGS, InputError, Sensor
+from lss_uav_perception.rig_file import read_rig_file
 from lss_uav_perception.text import moment
 
 Backend = Literal["auto", "cpu", "tensorrt", "torch"]
-MAX_RIG_FILE_BYTES = 2**20
 PATHS = ("models", "environment.log", "recorder.folder")
 # The ends of the names of the settings that may change while a node runs.
 LIVE = (
@@ -227,17 +226,7 @@ class Settings(_Section):
     @classmethod
     def load(cls, path: str | Path) -> "Settings":
         """Read a rig file. A relative path in it is found from the file's own folder."""
-        try:
-            if Path(path).stat().st_size > MAX_RIG_FILE_BYTES:
-                raise InputError(f"{path}: is above the limit of 1 MB for a rig file")
-            content = yaml.load(Path(path).read_bytes(), _UniqueKeyLoader) or {}  # noqa: S506 (a SafeLoader)
-        except OSError as error:
-            raise InputError(f"{path}: {error.strerror}") from None
-        except yaml.YAMLError as error:
-            raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
-        if not isinstance(content, dict):
-            raise InputError(f"{path}: a rig file is a set of 'key: value' lines")
-        settings = cls().changed(dict(_flatten(content)), str(path))
+        settings = cls().changed(dict(_flatten(read_rig_file(Path(path)))), str(path))
         values = settings.values()
         return settings.changed({k: str(Path(path).parent / Path(values[k]).expanduser()) for k in PATHS if values[k]})
 
@@ -287,14 +276,3 @@ def _flatten(content: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str
             yield from _flatten(value, f"{key}.")
         else:
             yield f"{prefix}{key}", value
-
-
-class _UniqueKeyLoader(yaml.SafeLoader):
-    """PyYAML would let a repeated key silently replace the first."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        keys = [key.value for key, _ in node.value]
-        for index, (key, _) in enumerate(node.value):
-            if key.value in keys[:index]:
-                raise yaml.YAMLError(f"line {key.start_mark.line + 1} repeats the key {key.value!r}")
-        return super().construct_mapping(node, deep)

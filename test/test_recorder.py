@@ -94,6 +94,6 @@ def test_the_site_loop(lss_uav, recording, tmp_path):
 
 
 def test_weights_that_lose_recall_are_refused(lss_uav, recording, tmp_path):
-    options = "--out", tmp_path, "--steps", 300, "--scenes", 1, "--rate", 0.02
+    options = "--out", tmp_path, "--steps", 240, "--scenes", 1, "--rate", 0.02, "--strength", 1
     assert "refused" in lss_uav("adapt", "--no-drones", recording / "infrared.mp4", *options, fails=True).stderr
     assert not (tmp_path / "manifest.json").exists()

@@ -19,6 +19,7 @@ def adapt(
     detectors: Annotated[
         bool, Option("--detectors", help="Tune the detectors too: for targets that are missed.")
     ] = False,
+    strength: Annotated[float, Option(min=0, max=1, help="More mends more, and forgets more of other sites.")] = 0.15,
     steps: Annotated[int, Option(min=1, help="For each detector. CSAFF takes a sixth as many.")] = 900,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add.")] = 24,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
@@ -39,6 +40,6 @@ def adapt(
     start = WeightSet.open(settings_from(None, models)).folder
     with progress_bar() as progress:
         course = Course(clips, scenes, out / "work", out / "work/cache", choose_device("auto", threads), progress)
-        for line in adapting.adapt(course, start, out, steps, rate or adapting.RATE, detectors):
+        for line in adapting.adapt(course, start, out, steps, rate or adapting.RATE, strength, detectors):
             console.print(line)
     console.print(f"Use them with --models {out}, or `models:` in the rig file. {out / 'work'} can be deleted.")

@@ -53,9 +53,10 @@ class CpuNetwork:
         return _core().compile_model(self._model, "CPU", self._config).create_infer_request()
 
     def _run(self, *inputs: Array) -> list[Array]:
+        inputs = tuple(np.require(batch, None, ("C", "W")) for batch in inputs)
         request = self._request(*(batch.shape for batch in inputs))
         for index, batch in enumerate(inputs):  # handing them to `infer` would add a fifth to a window's time
-            request.set_input_tensor(index, load_openvino().Tensor(np.require(batch, None, "CW"), shared_memory=True))
+            request.set_input_tensor(index, load_openvino().Tensor(batch, shared_memory=True))
         return list(request.infer(share_outputs=True).to_tuple())
 
     def __call__(self, *inputs: Array) -> list[Array]:

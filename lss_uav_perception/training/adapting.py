@@ -26,15 +26,15 @@ from lss_uav_perception.training.trainer import Recipe
 
 RATE, BATCH = 6e-4, 64
 CSAFF_STEPS, CSAFF_RATE = 1 / 6, 2 / 3  # of a detector's
-SHARE = 0.4  # of the way from the old weights to the tuned ones. The rest keeps what other sites taught.
 MAX_RECALL_LOSS = 0.03
 
 
-def _blend(name: NetworkName, start: Path, tuned: Path, out: Path) -> None:
+def _blend(name: NetworkName, start: Path, tuned: Path, out: Path, share: float) -> None:
+    """`share` of the way from the old weights to the tuned ones. The rest keeps what other sites taught."""
     (network, preset), (learnt, _) = (zoo.load(name, source_of(name, folder)) for folder in (start, tuned))
     for old, new in zip(network.state_dict().values(), learnt.state_dict().values(), strict=True):
         if old.is_floating_point():
-            old.lerp_(new, SHARE)
+            old.lerp_(new, share)
     zoo.save(network, preset, out / f"{name}.safetensors")
 
 
@@ -63,7 +63,9 @@ def _recalls(models: Path, clips: Sequence[Clip], scenes: int) -> Iterator[tuple
             yield name, sum(one.counts["drone_hits"] for one in tallies) / drones
 
 
-def adapt(course: Course, start: Path, out: Path, steps: int, rate: float, tune_detectors: bool) -> Iterator[str]:
+def adapt(
+    course: Course, start: Path, out: Path, steps: int, rate: float, strength: float, tune_detectors: bool
+) -> Iterator[str]:
     """`course.out` is for the work. Yields a line about each check; `out` gets the set only if all pass."""
 
     def recipe(name: NetworkName) -> Recipe:
@@ -76,13 +78,13 @@ def adapt(course: Course, start: Path, out: Path, steps: int, rate: float, tune_
     course.run([recipe(sensor) for sensor in sensors], start)
     replace(course, out=blended).borrow(start, NETWORKS)
     for sensor in sensors:
-        _blend(sensor, start, course.out, blended)
+        _blend(sensor, start, course.out, blended, strength)
     if (eadw := blended / "eadw.safetensors").exists():  # the features move too little to need a new one
         zoo.save(*zoo.load("eadw", eadw), eadw, detectors=detectors_in(blended))
     detectors = replace(course, out=blended).detectors() if sensors else start
     brief = replace(recipe("csaff"), steps=math.ceil(CSAFF_STEPS * steps), rate=CSAFF_RATE * rate)
     _mend_csaff(replace(course, exported=detectors), brief, start)
-    _blend("csaff", start, course.out, blended)
+    _blend("csaff", start, course.out, blended, strength)
     list(export_set(blended, course.out / "set", True, done=detectors))
     before, after = (
         dict(_recalls(folder, course.clips, course.scenes // 6 + 1)) for folder in (start, course.out / "set")

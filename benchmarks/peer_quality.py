@@ -17,7 +17,7 @@ from lss_uav_perception.evaluation.measures import pooled, tally
 from lss_uav_perception.files import whole
 from lss_uav_perception.records import CLASSES, Array, Sensor
 
-THRESHOLDS = (0.1, 0.15, 0.25, 0.35, 0.45, 0.55, 0.65)
+THRESHOLDS = (0.15, 0.25, 0.35, 0.45, 0.55, 0.65)
 CALIBRATION_CLIPS = 48
 
 
@@ -54,6 +54,7 @@ def outcome(peer: Peer, clip: Clip, threshold: float) -> Outcome:
 
 def choose_threshold(peer: Peer, clips: Sequence[Clip]) -> float:
     """The one with the best drone F1 on these clips. The timed peer then uses it too."""
-    best = max(THRESHOLDS, key=lambda t: pooled([tally(outcome(peer, clip, t)) for clip in clips])["drone_f1"])
-    (CACHE / clips[0].sensor / TRACKER).write_text(yaml.safe_dump(tracker_settings(best)))
-    return best
+    if not (path := CACHE / clips[0].sensor / TRACKER).exists():
+        best = max(THRESHOLDS, key=lambda t: pooled([tally(outcome(peer, clip, t)) for clip in clips])["drone_f1"])
+        path.write_text(yaml.safe_dump(tracker_settings(best)))
+    return float(yaml.safe_load(path.read_text())["new_track_thresh"])

@@ -11,6 +11,12 @@ PART_RATIO, PART_REACH, SURE = 1.8, 0.7, 0.8
 NEIGHBOURHOOD_SPANS = 5.0
 
 
+def _within(points: Array, centres: Array, reaches: Array) -> Array:
+    """(points, centres). One axis at a time is several times quicker than both at once."""
+    across, down = (np.abs(points[:, axis, None] - centres[:, axis]) < reaches[..., axis] for axis in (0, 1))
+    return np.asarray(across & down)
+
+
 def wholes(boxes: Array, scores: Array) -> Array:
     """Which boxes are not a rotor or a lamp of a much larger, sure one.
 
@@ -18,7 +24,7 @@ def wholes(boxes: Array, scores: Array) -> Array:
     """
     spans, centres = boxes[:, 2:].max(1), centres_of(boxes)
     large = np.flatnonzero((scores > SURE) & (spans > PART_RATIO * spans.min(initial=np.inf)))
-    within = (np.abs(centres[:, None] - centres[large]) < PART_REACH * boxes[large, 2:] + 2).all(2)
+    within = _within(centres, centres[large], PART_REACH * boxes[large, 2:] + 2)
     ratios = np.where(scores[large] > scores[:, None], PART_RATIO, 1.3 * PART_RATIO)
     return np.asarray(~(within & (spans[large] > ratios * spans[:, None])).any(1))
 
@@ -39,9 +45,7 @@ def density_aware_nms(boxes: Array, scores: Array, min_score: float) -> tuple[Ar
     distinct = ~clashes.any(0)
     centres = centres_of(boxes)
     reach = NEIGHBOURHOOD_SPANS * np.maximum(boxes[:, 2:].max(1, keepdims=True), MIN_BOX_PX)
-    near = (np.abs(centres[:, :1] - centres[distinct, 0]) < reach) & (
-        np.abs(centres[:, 1:] - centres[distinct, 1]) < reach
-    )
+    near = _within(centres, centres[distinct], np.dstack([reach, reach]))
     neighbours = (near & (overlap[:, distinct] <= OVERLAP_THRESHOLD)) @ scores[distinct]
     apart = np.maximum(SAME_TARGET - overlap, 0) / (SAME_TARGET - OVERLAP_THRESHOLD)
     kept_share = np.where(clashes, neighbours / (neighbours + 1) * apart, 1)

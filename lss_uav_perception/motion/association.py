@@ -2,6 +2,7 @@
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
 
 from lss_uav_perception.motion.kalman import Filters, centres_of
 from lss_uav_perception.records import Array
@@ -23,7 +24,7 @@ def associate(filters: Filters, boxes: Array, confidences: Array, strengths: Arr
     if not len(filters) or not len(boxes):
         return np.zeros(0, int), np.zeros(0, int)
     variances = filters.innovation_variances()[:, None]
-    squared = ((filters.centres[:, None] - centres_of(boxes)) ** 2).sum(2)
+    squared = cdist(filters.centres, centres_of(boxes), "sqeuclidean")
     mismatch = size_mismatch(filters.sizes, boxes[:, 2:])
     slack = 3 + 0.4 * filters.sizes.max(1, keepdims=True)  # for a shake of the mount that went unmeasured
     allowed = (squared < (GATE_SIGMAS * np.sqrt(variances) + slack) ** 2) & (mismatch < np.log(MAX_SIZE_RATIO))

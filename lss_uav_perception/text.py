@@ -27,7 +27,7 @@ def _lines(path: Path, most_bytes: float, most_characters: int = -1) -> Iterator
                     raise UnicodeError
                 if len(line) == most_characters:
                     raise InputError(f"{path}: has a line above the limit of {most_characters} characters")
-                yield line
+                yield line.rstrip("\0")
     except UnicodeError:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
     except OSError as error:
@@ -77,7 +77,7 @@ def read_table(path: Path, required: Collection[str], growing: bool = False) -> 
     header: list[str] = []
     delimiter = ","
     for number, line in enumerate(_lines(path, math.inf if growing else MAX_FILE_BYTES, MAX_LINE_CHARACTERS), 1):
-        if not line.strip(',;\t" \n\0') or line.startswith(("#", "sep=")):
+        if not line.strip(',;\t" \n') or line.startswith(("#", "sep=")):
             continue
         where, delimiter = f"{path}, line {number}", delimiter if header else max(",;\t", key=line.count)
         try:

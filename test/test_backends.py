@@ -18,7 +18,7 @@ HALF = "the FP16 graphs, in ONNX Runtime"
 
 
 def in_onnx_runtime(graph, profile, check):
-    session = pytest.importorskip("onnxruntime").InferenceSession(graph, providers=["CPUExecutionProvider"])
+    session = pytest.importorskip("onnxruntime").InferenceSession(str(graph), providers=["CPUExecutionProvider"])
 
     def run(*inputs):
         for batch, least, most in zip(inputs, profile.least, profile.most, strict=True):

@@ -4,10 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lss_uav_perception.detection import windows
-from lss_uav_perception.detection.maps import decode
 from lss_uav_perception.detection.nms import density_aware_nms, wholes
 from lss_uav_perception.sensing.chips import square
-from lss_uav_perception.training.loss import POSITIVE, wanted_map
 
 BOXES = st.lists(st.tuples(*[st.floats(0, 200)] * 2, *[st.floats(1, 120)] * 2), min_size=1, max_size=30).map(np.array)
 
@@ -62,14 +60,3 @@ def test_a_window_repeats_the_edge_of_the_frame(x, y):
     image = np.random.default_rng(0).integers(0, 255, (40, 50, 3), np.uint8)
     wanted = np.pad(image, ((40, 40), (40, 40), (0, 0)), "edge")[y + 32 : y + 48, x + 32 : x + 48]
     assert np.array_equal(square(image, x, y, 16, 16), wanted)
-
-
-@given(st.floats(8, 56), st.floats(8, 56), st.floats(2, 40), st.floats(2, 40), st.sampled_from([4, 8]))
-def test_decoding_undoes_the_encoding_used_in_training(x, y, w, h, stride):
-    box = [x - w / 2, y - h / 2, w, h]
-    wanted = wanted_map(np.array([[*box, 0, 0]]), 64, stride, 44)
-    assert wanted[..., POSITIVE].sum() == pytest.approx(1)
-    wanted[..., 0] = np.where(wanted[..., POSITIVE] > 0, 5, -5)
-    _, boxes, _ = decode(wanted[None], stride, 0.5)
-    assert len(boxes)
-    assert boxes == pytest.approx(np.tile(box, (len(boxes), 1)), abs=1e-3)

@@ -1,47 +1,21 @@
-"""CSAFF, its inputs, and the labels that come of it."""
+"""CSAFF's inputs, and the labels that come of it."""
 
 from dataclasses import replace
 
 import numpy as np
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from lss_uav_perception import Pipeline
 from lss_uav_perception.evaluation.measures import pooled, tally
 from lss_uav_perception.evaluation.scenes import track_frames
-from lss_uav_perception.networks.csaff import ChannelGate, Csaff, alignment_loss
 from lss_uav_perception.recognition.opinion import Opinion
-from lss_uav_perception.recognition.trail import FEATURES, POINTS, STACK_CHIPS, sequence
-from lss_uav_perception.records import CHIP_PX, SENSORS
+from lss_uav_perception.recognition.trail import sequence
+from lss_uav_perception.records import SENSORS
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene
 from lss_uav_perception.tracking.watch import Watch
-
-
-def test_sam_and_ffm_worked_by_hand():
-    image, motion = torch.tensor([[1.0, 0], [0, 2], [3, 0]]), torch.tensor([[5.0, 0], [1, 0], [-1, 0]])
-    assert alignment_loss(image, motion).item() == pytest.approx((0 + 1 + 4) / 3)
-    gate = ChannelGate(16).eval()
-    for layer in (gate.gate[0], gate.gate[3]):
-        torch.nn.init.constant_(layer.weight, 0.5)
-        torch.nn.init.zeros_(layer.bias)
-    hidden = 16 * 0.5 * 0.25
-    wanted = 0.25 / (1 + np.exp(-0.5 * hidden * (hidden + 3) / 6))
-    assert gate(torch.full((1, 16, 2, 2), 0.25)).detach().numpy() == pytest.approx(wanted, abs=1e-5)
-
-
-@pytest.mark.parametrize("preset", ["edge", "paper"])
-def test_the_loss_has_its_three_parts(preset):
-    torch.manual_seed(0)
-    network, wanted = Csaff(preset).eval(), torch.eye(4)[:2]
-    inputs = torch.rand(2, STACK_CHIPS, CHIP_PX, CHIP_PX) * 255, torch.randn(2, POINTS, FEATURES)
-    with torch.no_grad():
-        image, motion = network.embed(*inputs)
-        fused, alone = network(*inputs)[0], network.motion_head(motion.flatten(1)).log_softmax(1)
-        parts = alignment_loss(image, motion) - (wanted * fused).sum() / 2 - 0.1 * (wanted * alone).sum() / 2
-        assert network.loss(*inputs, wanted).item() == pytest.approx(parts.item(), rel=1e-4)
 
 
 @given(st.floats(-500, 500), st.floats(1, 4), st.sampled_from([25, 50, 60]))

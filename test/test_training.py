@@ -5,11 +5,14 @@ import numpy as np
 import pytest
 import timm
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from rich.progress import Progress
 from safetensors.numpy import load_file
 
 from lss_uav_perception import Settings
 from lss_uav_perception.datasets.catalogue import find_clips
+from lss_uav_perception.detection.maps import decode
 from lss_uav_perception.evaluation.hits import can_hit
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.records import SENSORS, InputError
@@ -18,7 +21,7 @@ from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.training import trainer
 from lss_uav_perception.training.corpus import gather
-from lss_uav_perception.training.loss import wanted_map
+from lss_uav_perception.training.loss import POSITIVE, wanted_map
 from lss_uav_perception.training.tighten import tighten
 from lss_uav_perception.training.trainer import Recipe, Trainer
 
@@ -119,3 +122,14 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
             (row,) = csv.DictReader((out / "tracks.csv").read_text().splitlines())
             assert row["label"] == "drone"
             assert can_hit(box[None], np.array([[float(row[key]) for key in "xywh"]])).all()
+
+
+@given(st.floats(8, 56), st.floats(8, 56), st.floats(2, 40), st.floats(2, 40), st.sampled_from([4, 8]))
+def test_decoding_undoes_the_encoding_used_in_training(x, y, w, h, stride):
+    box = [x - w / 2, y - h / 2, w, h]
+    wanted = wanted_map(np.array([[*box, 0, 0]]), 64, stride, 44)
+    assert wanted[..., POSITIVE].sum() == pytest.approx(1)
+    wanted[..., 0] = np.where(wanted[..., POSITIVE] > 0, 5, -5)
+    _, boxes, _ = decode(wanted[None], stride, 0.5)
+    assert len(boxes)
+    assert boxes == pytest.approx(np.tile(box, (len(boxes), 1)), abs=1e-3)

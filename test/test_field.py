@@ -19,7 +19,7 @@ from lss_uav_perception.evaluation.scenes import track_frames
 from lss_uav_perception.io.sources import open_source
 from lss_uav_perception.sensing.encodings import decode_file, decode_image
 from lss_uav_perception.simulation.actors import Cast
-from lss_uav_perception.simulation.scene import Scene
+from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.wire.types import CAMERA_INFO, CLOUD, IMAGE, from_bytes, make, to_bytes
 
 MAIN = ("mono", "bgr", "rgb", "bgra", "rgba", *(f"bayer_{order}" for order in ("rggb", "bggr", "gbrg", "grbg")))
@@ -170,6 +170,11 @@ def test_a_clock_a_reticle_and_dust_are_no_targets(empty):
         return cv2.drawMarker(image, (320, 160), (255,) * 3, cv2.MARKER_CROSS, 40)
 
     assert not len(outcome(empty, burnt_in).reports)
+
+
+def test_a_caption_that_fits_in_one_box_raises_no_drone_event():
+    script = Script(810_026, 30, "dusk", Cast(0, 0, 0, 0), False, (320, 256), (320, 256), 9, 9)
+    assert tally(track_frames(Pipeline(), Scene(script).film("visible"))["visible"]).counts["false_events"] == 0
 
 
 def test_nothing_is_reported_in_a_mask(thermal):

@@ -20,7 +20,7 @@ SKIES = {"empty": (Cast(0, 0, 0, 0), 0.9), "a bird and an aircraft in each scene
 def watch(cast: Cast, index: int) -> Tally:
     sensor: Sensor = SENSORS[index % 2]
     condition = list(WEATHER)[index // 2 % len(WEATHER)]
-    scene = Scene(Script(800_000 + index, SECONDS, condition, cast, index % 5 == 0, SIZE, SIZE, FPS, FPS))
+    scene = Scene(Script(820_000 + index, SECONDS, condition, cast, index % 5 == 0, SIZE, SIZE, FPS, FPS))
     return tally(track_frames(pipeline_for(Settings()), scene.film(sensor))[sensor])
 
 

@@ -98,7 +98,7 @@ class Detector:
             places = np.concatenate([expected, hinted, candidates])
             found, skipped = self._look_closely(stack, places[self._watched(places, size)])
         found = self._distinct(found, size)
-        found = found.take(~drawn(luma, found.boxes))
+        found = found.take(~drawn(luma, history.oldest(), found.boxes))
         self.stopwatch.lap("detector")
 
         rows, jump = self._tracklets.link(found.boxes, found.confidences, max_jump_px=size[0] / 2)

@@ -76,6 +76,10 @@ class History:
         while len(frames) > 2 and stamp_ns - frames[1].stamp_ns >= LAGS_S[-1] * NS_PER_S:
             frames.popleft()
 
+    def oldest(self) -> Array | None:
+        """The earliest frame that is kept, as it came, unless that is the newest."""
+        return self._frames[0].luma[: self._size[0], : self._size[1]] if len(self._frames) > 1 else None
+
     def stack(self) -> Array:
         """(H, W, 3) bytes: the newest frame, then the two earlier ones. Valid until the next call."""
         *earlier, now = self._frames

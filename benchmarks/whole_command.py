@@ -12,6 +12,8 @@ from itertools import islice
 from pathlib import Path
 from time import perf_counter
 
+import cv2
+
 from lss_uav_perception.evaluation.speed import FPS, back_and_forth, simulated_frames
 from lss_uav_perception.io.bag import BagWriter, Entry
 from lss_uav_perception.io.video import VideoFile
@@ -31,6 +33,14 @@ with open(out, "w") as file:
         while (image := video.read()[1]) is not None:
             peer = peer or Peer(sensor, [image], precision)
             csv.writer(file).writerows(peer.track(image))
+"""
+ONE_PIPELINE = """
+import sys, cv2
+from lss_uav_perception import Pipeline
+pipeline = Pipeline()
+frames = [[cv2.imread(f"{sys.argv[1]}/{s}{n}.png") for s in ("visible", "infrared")] for n in range(4)]
+for index in range(150):
+    pipeline.process(index / 30, *frames[abs(index % 6 - 3)])
 """
 FIRST_RESULT = """
 import numpy as np
@@ -56,6 +66,8 @@ def write_inputs(folder: Path, count: int) -> None:
         for index, (time_s, images) in enumerate(islice(back_and_forth(simulated_frames(PAIR, 5, 60, 600)), count)):
             for sensor, image in images.items():
                 videos[sensor].write(image, index)
+                if index < 4:
+                    cv2.imwrite(str(folder / f"{sensor}{index}.png"), image)
                 time_ns = round((1 + time_s) * NS_PER_S)
                 bag.write(
                     Entry(f"/{sensor}/image", IMAGE, time_ns, to_bytes(image_message(image, header_at(time_ns, ""))))
@@ -74,6 +86,7 @@ def rows(folder: Path, precision: str) -> Iterator[tuple[str, float, float]]:
     assert json.loads((folder / "summary.json").read_text())["tracks"]
     yield "videos, with annotated.mp4", *timed(*run, "--visible", videos[0], "--infrared", videos[1])
     yield "bag", *timed(*run, "--no-video", "--bag", folder / "bag")
+    yield "Python, 150 decoded pairs", *timed("-c", ONE_PIPELINE, folder)
     yield "Python, start to first result", *timed("-c", FIRST_RESULT)
 
 

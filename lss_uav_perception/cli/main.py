@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 
 from typer import Typer
 
@@ -38,6 +39,7 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")  # a bad image gets one line, from us
+    warnings.filterwarnings("ignore", module="PIL")
     logging.basicConfig(format="%(message)s")
     logging.getLogger("lss_uav_perception.runtime").setLevel(logging.INFO)
     try:

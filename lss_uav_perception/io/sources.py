@@ -127,7 +127,7 @@ def _read_video(path: Path, fps: float) -> Iterator[Picture]:
     try:
         with _container(path) as container:
             stream = container.streams.video[0]
-            stream.thread_type = "AUTO"
+            stream.codec_context.thread_type = "AUTO"
             packets = 0
             for packet in container.demux(stream):
                 packets += packet.size > 0

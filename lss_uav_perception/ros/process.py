@@ -2,6 +2,7 @@
 
 import ctypes
 import faulthandler
+import gc
 import logging
 import os
 import signal
@@ -47,6 +48,8 @@ def _node(module: str, *arguments: str) -> Any:
 
 def _run(make_nodes: Callable[[], list[Any]]) -> None:
     """A thread to each node."""
+    gc.disable()  # loading makes next to no garbage, and a respawned node has to be quick
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # SciPy's idle threads would spin
     stop, failures = Event(), []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stop.set())
@@ -74,6 +77,8 @@ def _run(make_nodes: Callable[[], list[Any]]) -> None:
     rclpy.init(signal_handler_options=SignalHandlerOptions.NO)
     try:
         nodes = make_nodes()
+        gc.freeze()
+        gc.enable()
         threads = [Thread(target=spin, args=(node,), name=node.get_name()) for node in nodes]
         for thread in threads:
             thread.start()

@@ -21,6 +21,12 @@
         <transport_id>shared_memory</transport_id>
         <transport_id>udp</transport_id>
       </userTransports>
+      <!-- So that a respawned node is found within a second, even if its first announcements are missed. -->
+      <builtin>
+        <discovery_config>
+          <leaseAnnouncement><sec>0</sec><nanosec>500000000</nanosec></leaseAnnouncement>
+        </discovery_config>
+      </builtin>
     </rtps>
   </participant>
 </profiles>

@@ -14,6 +14,7 @@ from peer import CACHE, TRAINING, describe_images, untrained
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.datasets.clips import Labels
 from lss_uav_perception.evaluation.runner import labelled_frames
+from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import Array, Frame, Sensor
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.simulation.scenery import WEATHER
@@ -37,7 +38,7 @@ def moments(data: Path, sensor: Sensor) -> Iterator[tuple[Frame, Labels]]:
 def cropped(rng: np.random.Generator, image: Array, labels: Labels) -> tuple[Array, Array]:
     """A part of the image, usually with a target, and its YOLO rows. A close-up is kept whole."""
     size = np.array(image.shape[1::-1])
-    centres = labels.boxes[:, :2] + labels.boxes[:, 2:] / 2
+    centres = centres_of(labels.boxes)
     side = size if (labels.boxes[:, 2:] > CROP_PX / 2).any() else np.minimum(size, CROP_PX)
     around = rng.choice(centres) if len(labels) and rng.random() < 0.85 else rng.uniform(0, size)
     x, y = corner = np.clip(around - rng.uniform(0.1, 0.9, 2) * side, 0, size - side).astype(int)

@@ -10,7 +10,7 @@ from lss_uav_perception.networks.csaff import Csaff
 from lss_uav_perception.records import CLUTTER, DRONE, Array, InputError
 from lss_uav_perception.training.csaff import predict
 from lss_uav_perception.training.glimpses import Film
-from lss_uav_perception.training.samples import SMOOTHING, Sampler
+from lss_uav_perception.training.samples import Sampler, smoothed
 
 MOMENTS = 4000
 SITE_SHARE = 0.25
@@ -31,7 +31,7 @@ class Lessons:
         self._wanted, labels = predict(self._teacher, self._chips, self._sequences)[0], [m.label for m in moments]
         said = self._wanted.argmax(1)  # a bird that is taken for an aircraft, or the reverse, raises no alarm
         wrong = (said != labels) & ((said == DRONE) | np.equal(labels, DRONE) | np.equal(labels, CLUTTER))
-        self._wanted[wrong] = np.eye(CLUTTER + 1)[labels][wrong] * (1 - SMOOTHING) + SMOOTHING / (CLUTTER + 1)
+        self._wanted[wrong] = smoothed(np.eye(CLUTTER + 1)[labels][wrong])
         self._odds = (WHEN_RIGHT + wrong) / (WHEN_RIGHT + wrong).sum()
 
     def batch(self, rng: Generator, count: int) -> tuple[Array, Array, Array]:

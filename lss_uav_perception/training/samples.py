@@ -78,6 +78,10 @@ def on_background(chips: Array, background: Array, span_px: float, most: float, 
     return target + background * float(min(most * np.abs(target).max() / (np.abs(background).max() + 1e-3), gain))
 
 
+def smoothed(wanted: Array) -> Array:
+    return np.asarray(wanted * (1 - SMOOTHING) + SMOOTHING / (CLUTTER + 1))
+
+
 def moments_of(films: Sequence[Film]) -> list[Moment]:
     """One a second from each track of a labelled target."""
     ends = [
@@ -138,7 +142,7 @@ class Sampler:
                 stack = on_background(stack, stacks[index - 1][1], span_px, rng.uniform(0.1, 0.7), rng.uniform(0.5, 2))
             chips.append(self._recorded(rng, stack - _level(stack), span_px, far_px))
             sequences.append(_flown(rng, moment, far_px / span_px) * (0.03 <= draw < 0.88))
-        return np.stack(chips).transpose(0, 3, 1, 2), np.stack(sequences), wanted * (1 - SMOOTHING) + SMOOTHING / 4
+        return np.stack(chips).transpose(0, 3, 1, 2), np.stack(sequences), smoothed(wanted)
 
     def _recorded(self, rng: Generator, stack: Array, span_px: float, far_px: float) -> Array:
         """Turned, and seen by a camera in which the target is `far_px` across."""

@@ -1,4 +1,4 @@
-"""Quality and speed beside the peer, in one run. The first run trains the peer, which takes two hours on a CPU."""
+"""Quality and speed beside the peer, in one run. The first run trains the peer, which takes three hours on a CPU."""
 
 import argparse
 import json
@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 import side_by_side
-from peer import CACHE, PRECISIONS, TRAINING
+from peer import PRECISIONS, TRAINING, home
 from peer_quality import calibrated_peer, choose_threshold, outcome
-from peer_training import MINUTES, train
+from peer_training import train
 
 from lss_uav_perception import Settings
 from lss_uav_perception.datasets.catalogue import find_clips
@@ -26,12 +26,13 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
         split: [clip for clip in find_clips(options.data, [split]) if clip.group == f"halmstad {sensor}"]
         for split in ("train", "val", "test")
     }
-    if not (CACHE / sensor / TRAINING).exists():
-        train(options.data, sensor, options.minutes)
-    peer = calibrated_peer(sensor, clips["train"], options.precision)
-    threshold = choose_threshold(peer, clips["val"])
-    print(f"The {sensor} peer has a threshold of {threshold}. Its training:", (CACHE / sensor / TRAINING).read_text())
-    for split, models in (("val", options.val_models), ("test", "")):
+    for split, stage, models in (("val", "unseen", options.val_models), ("test", "final", "")):
+        if not (record := home(sensor, stage) / TRAINING).exists():
+            train(options.data, sensor, stage, options.longer)
+        peer = calibrated_peer(sensor, clips["train"], options.precision, stage)
+        if split == "val":
+            threshold = choose_threshold(peer, clips["val"])
+        print(f"The {sensor} peer for `{split}` has a threshold of {threshold}. Its training:", record.read_text())
         ours = list(track_clips(Settings(models=models), clips[split], os.cpu_count() or 1))
         yield split, score(ours), score([outcome(peer, clip, threshold) for clip in clips[split]])
 
@@ -40,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--val-models", default="", help="our weights for `val`; the shipped CSAFF has learnt from it")
-    parser.add_argument("--minutes", type=float, default=MINUTES, help="of training, for each band's peer")
+    parser.add_argument("--longer", type=float, default=1, help="a factor on the peer's training time")
     parser.add_argument("--precision", choices=PRECISIONS, default="int8", help="the peer's fastest")
     parser.add_argument("--json", type=Path, help="a file for every measure")
     options = parser.parse_args()

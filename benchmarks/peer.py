@@ -7,7 +7,9 @@ import os
 import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from pathlib import Path
+from typing import Literal
 
 CACHE = Path(sys.prefix) / "peer"
 CACHE.mkdir(exist_ok=True)
@@ -22,9 +24,14 @@ import yaml  # noqa: E402
 
 from lss_uav_perception.records import CLASSES, Sensor  # noqa: E402
 
-TRAINING, TRACKER = "training.json", "tracker.yaml"
+Stage = Literal["unseen", "final"]  # before and after it learns from `val`
+TRAINING, WEIGHTS, TRACKER = "training.json", "run/weights/last.pt", "tracker.yaml"
 PRECISIONS = ("int8", "float")  # OpenVINO runs "float" in bfloat16 where the CPU has it
 ultralytics.settings.update(sync=False)
+
+
+def home(sensor: Sensor, stage: Stage) -> Path:
+    return CACHE / f"{sensor}-{stage}"
 
 
 def describe_images(folder: Path, labelled: Iterable[tuple[np.ndarray, np.ndarray]]) -> str:
@@ -47,6 +54,7 @@ def untrained(folder: Path) -> ultralytics.YOLO:
     return ultralytics.YOLO(folder / "yolo26n.yaml")
 
 
+@cache
 def tracker_settings(threshold: float) -> dict[str, object]:
     stock = yaml.safe_load((Path(ultralytics.__file__).parent / "cfg/trackers/bytetrack.yaml").read_text())
     return stock | {"track_high_thresh": threshold, "new_track_thresh": threshold, "track_low_thresh": 0.4 * threshold}
@@ -55,20 +63,21 @@ def tracker_settings(threshold: float) -> dict[str, object]:
 class Peer:
     """For one camera. `images` are BGR frames from it, which calibrate the 8-bit network."""
 
-    def __init__(self, sensor: Sensor, images: Sequence[np.ndarray], precision: str) -> None:
-        size, self._home = [-(-side // 32) * 32 for side in images[0].shape[:2]], CACHE / sensor
+    def __init__(self, sensor: Sensor, images: Sequence[np.ndarray], precision: str, stage: Stage = "final") -> None:
+        size, trained = [-(-side // 32) * 32 for side in images[0].shape[:2]], home(sensor, stage)
         self._options = {"imgsz": size, "agnostic_nms": True, "verbose": False}
-        self.folder = self._home / f"{size[1]}x{size[0]}-{precision}"
+        self.folder = trained / f"{size[1]}x{size[0]}-{precision}"
         if not any(self.folder.glob("*_openvino_model/metadata.yaml")):
             data = describe_images(self.folder, ((image, np.array([[0, 0.5, 0.5, 0.1, 0.1]])) for image in images))
-            if (self._home / TRAINING).exists():
-                shutil.copy(self._home / "run/weights/last.pt", self.folder)
+            if (trained / TRAINING).exists():
+                shutil.copy(trained / WEIGHTS, self.folder)
             else:
                 untrained(self.folder).save(self.folder / "last.pt")
             model = ultralytics.YOLO(self.folder / "last.pt")
             model.export(format="openvino", imgsz=size, int8=precision == "int8", data=data, split="train")
         self._model = ultralytics.YOLO(next(self.folder.glob("*_openvino_model")), task="detect")
-        self._tracker = str(self._home / TRACKER) if (self._home / TRACKER).exists() else "bytetrack.yaml"
+        chosen = home(sensor, "unseen") / TRACKER
+        self._tracker = str(chosen) if chosen.exists() else "bytetrack.yaml"
         self.network_ms: list[float] = []
 
     def detect(self, image: np.ndarray, threshold: float) -> np.ndarray:

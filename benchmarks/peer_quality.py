@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import yaml
-from peer import CACHE, TRACKER, Peer, tracker_settings
+from peer import TRACKER, Peer, Stage, home, tracker_settings
 from ultralytics.engine.results import Boxes
 from ultralytics.trackers.byte_tracker import BYTETracker
 
@@ -21,9 +21,9 @@ THRESHOLDS = (0.15, 0.25, 0.35, 0.45, 0.55, 0.65)
 CALIBRATION_CLIPS = 48
 
 
-def calibrated_peer(sensor: Sensor, training: Sequence[Clip], precision: str) -> Peer:
+def calibrated_peer(sensor: Sensor, training: Sequence[Clip], precision: str, stage: Stage) -> Peer:
     clips = training[:: max(len(training) // CALIBRATION_CLIPS, 1)]
-    return Peer(sensor, [next(clip.open().read()).colour() for clip in clips], precision)
+    return Peer(sensor, [next(clip.open().read()).colour() for clip in clips], precision, stage)
 
 
 def detections(peer: Peer, clip: Clip) -> list[Array]:
@@ -54,7 +54,7 @@ def outcome(peer: Peer, clip: Clip, threshold: float) -> Outcome:
 
 def choose_threshold(peer: Peer, clips: Sequence[Clip]) -> float:
     """The one with the best drone F1 on these clips. The timed peer then uses it too."""
-    if not (path := CACHE / clips[0].sensor / TRACKER).exists():
+    if not (path := home(clips[0].sensor, "unseen") / TRACKER).exists():
         best = max(THRESHOLDS, key=lambda t: pooled([tally(outcome(peer, clip, t)) for clip in clips])["drone_f1"])
         path.write_text(yaml.safe_dump(tracker_settings(best)))
     return float(yaml.safe_load(path.read_text())["new_track_thresh"])

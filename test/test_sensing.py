@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lss_uav_perception.records import InputError
+from lss_uav_perception.sensing.arrivals import Arrivals
 from lss_uav_perception.sensing.encodings import decode_image
 from lss_uav_perception.sensing.history import History
 from lss_uav_perception.sensing.luma import LumaScaler
@@ -129,3 +130,15 @@ def test_any_message_gives_an_image_or_a_clear_error(encoding, width, height, st
         assert any(cause in str(error) for cause in ("encoding", "limits", "step", "bytes", "even"))
     else:
         assert image.shape[:2] == (height, width)
+
+
+def test_arrivals_count_each_frame_sent_once_whether_it_came_was_lost_or_could_not_be_read():
+    arrivals = Arrivals(0.0)
+    for index in range(1, 41):
+        if index not in (20, 21, 30):
+            arrivals.add(index / 10)
+            if index != 25:
+                arrivals.stamp(10**12 + index * 10**8)
+    assert arrivals.sent == 40
+    assert arrivals.rate_hz(4.0) == pytest.approx(29 / 3.2)
+    assert (arrivals.age_s(7.0), arrivals.rate_hz(7.0)) == (3, 0)

@@ -20,7 +20,9 @@ from lss_uav_perception.runtime.weights import WeightSet, shipped_folder
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.training import trainer
+from lss_uav_perception.training.cache import Reel
 from lss_uav_perception.training.corpus import gather
+from lss_uav_perception.training.decoys import find_decoys
 from lss_uav_perception.training.loss import POSITIVE, wanted_map
 from lss_uav_perception.training.tighten import tighten
 from lss_uav_perception.training.trainer import Recipe, Trainer
@@ -38,6 +40,19 @@ def test_a_loose_label_shrinks_to_its_target():
     assert tighten(sky, np.array([25.0, 30, 25, 25])) is None
     sky[40:43, 30:36] = 200
     assert tighten(sky, np.array([25.0, 30, 25, 25])).box == pytest.approx((30, 40, 6, 3))
+
+
+def test_decoys_follow_the_scenery_and_leave_out_what_flies():
+    def blob(x, y, grey):
+        return grey * np.exp(-((np.arange(200) - x) ** 2 + (np.arange(120)[:, None] - y) ** 2) / 32)
+
+    steps = np.arange(8)
+    lamp, labelled, unlabelled = (40 + 2 * steps, 30, 60), (100 + 2 * steps, 90, 180), (110 + 10 * steps, 30, 180)
+    frames = [50 + sum(blob(xs[step], y, grey) for xs, y, grey in (lamp, labelled, unlabelled)) for step in steps]
+    targets = np.array([(step, labelled[0][step] - 6, 84, 12, 12, 0, 0) for step in steps], float)
+    reel = Reel("", "infrared", False, np.uint8(frames), np.outer(steps, (2.0, 0)), np.zeros(8), targets)
+    (stack,) = find_decoys([reel]).stacks
+    assert stack[16, 16] == pytest.approx([110] * 8, abs=5)
 
 
 def test_an_interrupted_run_resumes_to_the_same_weights(corpus, tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from lss_uav_perception.cli.terminal import (
     progress_bar,
     settings_from,
 )
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.records import InputError
 
 
@@ -83,5 +84,5 @@ def evaluate(
     groups = {group: score(members) for group, members in outcomes.items()}
     if out:
         out.mkdir(parents=True, exist_ok=True)
-        (out / "evaluation.json").write_text(json.dumps({"format": 1, "groups": groups}, indent=1) + "\n")
+        write_whole(out / "evaluation.json", json.dumps({"format": 1, "groups": groups}, indent=1) + "\n")
     console.print(_table(groups))

@@ -30,7 +30,7 @@ def train(
     split: Annotated[list[str] | None, Option(help="Split from splits.csv; repeatable. Default: train.")] = None,
     sensor: SensorOption = None,
     start: Annotated[Path | None, Option(help="Folder of weights to start from.")] = None,
-    steps: Annotated[int, Option(min=1)] = 20_000,
+    steps: Annotated[int | None, Option(min=1, help="For each network. Default: what suits it.")] = None,
     batch: Annotated[int, Option(min=2)] = 96,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add; each brings 30 new airframes.")] = 100,
@@ -42,7 +42,7 @@ def train(
 ) -> None:
     """Train a set of weights on labelled clips and simulated targets."""
     from lss_uav_perception.datasets.catalogue import find_clips
-    from lss_uav_perception.training.course import Course, choose_device
+    from lss_uav_perception.training.course import Course, choose_device, usual_steps
     from lss_uav_perception.training.trainer import Recipe
 
     if unknown := set(network or ()) - set(NETWORKS):
@@ -50,7 +50,15 @@ def train(
     if joint and not start:
         raise InputError("--joint needs --start: the weights to fine-tune")
     recipes = [
-        Recipe(name, preset, steps, batch, rate, seed, str(start / f"{name}.safetensors") if start else None)
+        Recipe(
+            name,
+            preset,
+            steps or usual_steps(name),
+            batch,
+            rate,
+            seed,
+            str(start / f"{name}.safetensors") if start else None,
+        )
         for name in NETWORKS
         if name in (network or NETWORKS)
     ]

@@ -6,6 +6,7 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.fusion.registrar import Registrar
 from lss_uav_perception.fusion.registration import Registration
 from lss_uav_perception.io.overlay import write
@@ -65,6 +66,6 @@ class Calibration:
             )
         out.mkdir(parents=True, exist_ok=True)
         text = registration_yaml(registration)
-        (out / FILES[0]).write_text(f"# The median residual is {registration.residual_px:.1f} visible px.\n{text}")
+        write_whole(out / FILES[0], f"# The median residual is {registration.residual_px:.1f} visible px.\n{text}")
         cv2.imencode(".png", self._overlay(registration))[1].tofile(out / FILES[1])
         return registration.residual_px, registration.offset_s

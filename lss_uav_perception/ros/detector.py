@@ -1,7 +1,6 @@
 """The `visible_detector` and `infrared_detector` nodes."""
 
 import secrets
-from collections import deque
 from itertools import chain
 from time import monotonic
 
@@ -9,17 +8,17 @@ import cv2
 import numpy as np
 
 from lss_uav_perception.detection.detector import Detector
-from lss_uav_perception.records import NS_PER_S, Hints, InputError, Sensor, View
+from lss_uav_perception.records import Hints, InputError, Sensor, View
 from lss_uav_perception.ros.camera_link import follow_images, follow_info
 from lss_uav_perception.ros.node import RigNode
 from lss_uav_perception.ros.process import PROFILE, profile_path
 from lss_uav_perception.runtime.backends import choose
+from lss_uav_perception.sensing.arrivals import SILENCE_S, Arrivals
 from lss_uav_perception.wire.camera import IMAGE_TYPES, CameraInput
 from lss_uav_perception.wire.messages import ERROR, OK, WARN, detections_message
-from lss_uav_perception.wire.types import DETECTIONS, Message, from_bytes, stamp_ns
+from lss_uav_perception.wire.types import DETECTIONS, from_bytes, stamp_ns
 
 FRAMES_QUEUED = 8  # only the newest is looked at; the others are queued so that they can be counted
-SILENCE_S = 2.0
 RECENT_S = 5.0  # for which a loss or a bad frame is diagnosed
 MIN_PLAIN_CONFIDENCE = 0.5
 
@@ -38,10 +37,9 @@ class DetectorNode(RigNode):
         self._images = follow_images(self, sensor, self._on_image, FRAMES_QUEUED)
         follow_info(self, self._images, lambda kind, data: setattr(self._camera, "info", from_bytes(kind, data)))
         self._view: View | None = None
-        self._arrivals_s: deque[float] = deque([monotonic()], maxlen=30)
-        self._gaps_s: deque[float] = deque(maxlen=30)
+        self._arrivals = Arrivals(monotonic())
         self._counts = {"frames": 0, "skipped": 0, "lost_in_transport": 0}
-        self._sent, self._stamp_ns, self._trouble = 0, 0, ("", -np.inf)
+        self._trouble = "", -np.inf
         self.diagnose(self._diagnosis)
 
     def retune(self) -> None:
@@ -50,10 +48,11 @@ class DetectorNode(RigNode):
     def _on_image(self, kind: str, data: bytes) -> None:
         try:
             for queued in chain([data], self._images.waiting()):
-                self._note_arrival(message := from_bytes(kind, queued))
+                self._arrivals.add(monotonic())
+                message = from_bytes(kind, queued)
+                self._arrivals.stamp(stamp_ns(message.header))
             observation = self._detector.process(self._camera.frame(message, self._images.topic, self.now_ns()))
         except InputError as error:
-            self._arrivals_s[-1] = monotonic()
             self._counts["skipped"] += 1
             self._trouble = f"skipped a frame on {self._images.topic}: {error}", monotonic()
             self.get_logger().warning(self._trouble[0], throttle_duration_sec=5)
@@ -64,15 +63,6 @@ class DetectorNode(RigNode):
             self.send(topic, detections_message(seen.take(seen.confidences >= MIN_PLAIN_CONFIDENCE), message.header))
         self._counts["frames"] += 1
         self._view = view
-
-    def _note_arrival(self, message: Message) -> None:
-        """Counts the frames that the camera has sent: this one, and those that a gap in its stamps shows."""
-        self._arrivals_s.append(monotonic())
-        gap_s, self._stamp_ns = (stamp_ns(message.header) - self._stamp_ns) / NS_PER_S, stamp_ns(message.header)
-        self._sent += 1
-        if 0 < gap_s < SILENCE_S:
-            self._gaps_s.append(gap_s)  # the usual one is the camera's period
-            self._sent += max(round(gap_s / sorted(self._gaps_s)[len(self._gaps_s) // 4]) - 1, 0)
 
     def _fault(self, age_s: float) -> tuple[int, str]:
         if self._images.lost > self._counts["lost_in_transport"]:
@@ -100,17 +90,17 @@ class DetectorNode(RigNode):
         )
 
     def _diagnosis(self) -> tuple[int, str, dict[str, object]]:
-        age_s, arrivals = monotonic() - self._arrivals_s[-1], self._arrivals_s
+        age_s = self._arrivals.age_s(monotonic())
         level, text = self._fault(age_s)
         if level == ERROR or PROFILE in text:
             self.get_logger().warning(text, throttle_duration_sec=30)
         self._counts["lost_in_transport"] = self._images.lost
         values = {
             "topic": self._images.topic,
-            "rate_hz": (len(arrivals) - 1) / (arrivals[-1] - arrivals[0] or 1) * (age_s < SILENCE_S),
+            "rate_hz": self._arrivals.rate_hz(monotonic()),
             "age_s": age_s,
             "health": self._view.health if self._view and age_s < SILENCE_S else "missing",
             "backend": self._detector.backend,
-            "dropped": max(self._sent - self._counts["frames"] - self._counts["skipped"], 0),
+            "dropped": max(self._arrivals.sent - self._counts["frames"] - self._counts["skipped"], 0),
         }
         return level, text, values | self._counts

@@ -15,19 +15,25 @@ MAX_LATE_S = 0.05  # beyond which the playing falls behind, and does not hurry t
 
 
 class PlayingNode(RigNode):
-    def play(self, kinds: Mapping[str, str], entries: Callable[[], Iterator[Entry]], loop: bool) -> None:
-        """`kinds` gives the type of each topic. It begins once the stages listen."""
+    def __init__(self, name: str) -> None:
+        super().__init__(name)
         self._rate = self.option("rate", 1.0, "How many times faster than real time.")
         if not self._rate > 0:
-            raise InputError(f"parameters of {self.get_name()}: rate must be above 0")
-        self._rewind, self._loop, self._entries = entries, loop, entries()
+            raise InputError(f"parameters of {name}: rate must be above 0")
+        self._lockstep = self.option("lockstep", False, "Wait for each frame's tracks, so that none is dropped.")
+        self._entries: Iterator[Entry] = iter(())
+        self._rewind: Callable[[], Iterator[Entry]] | None = None
+        self._cameras: list[str] = []
+        self._next: Entry | None = None
+        self._due_s, self._held_until_s, self._started = float("inf"), 0.0, False
+
+    def play(self, kinds: Mapping[str, str], entries: Callable[[], Iterator[Entry]], loop: bool) -> None:
+        """`kinds` gives the type of each topic. It begins once the stages listen."""
+        self._entries, self._rewind = entries(), entries if loop else None
         self._cameras = [topic for topic, kind in kinds.items() if kind in IMAGE_TYPES]
         for topic, kind in {**kinds, "/clock": CLOCK}.items():
             self.advertise(topic, kind, ALL_LATCHED if kind == TRANSFORMS else 10)
-        self._next: Entry | None = None
-        self._due_s, self._started = monotonic() + PATIENCE_S, False
-        self._lockstep = self.option("lockstep", False, "Wait for each frame's tracks, so that none is dropped.")
-        self._held_until_s = 0.0
+        self._due_s = monotonic() + PATIENCE_S
         for sensor in SENSORS if self._lockstep else ():
             self.receive_bytes(f"{sensor}/tracks", DETECTIONS, lambda _: setattr(self, "_held_until_s", 0.0))
         self.every(0.005, self._advance)
@@ -52,7 +58,7 @@ class PlayingNode(RigNode):
         if self._next and entry:
             wait_s = max(self._next.logged_ns - entry.logged_ns, 0) / NS_PER_S / self._rate
             self._due_s = max(self._due_s, monotonic() - MAX_LATE_S) + wait_s
-        elif self._next is None and self._loop:
+        elif self._next is None and self._rewind:
             self._entries = self._rewind()
         elif self._next is None:
             self.get_logger().info("played to the end")

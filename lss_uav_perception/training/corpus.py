@@ -47,12 +47,9 @@ def _empty_scene(script: Script, sensor: Sensor) -> Iterator[LabelledFrame]:
     return Scene(script).film(sensor)
 
 
-def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress: Progress) -> Corpus:
+def gather_reels(clips: Sequence[Clip], scenes: int, cache: Path, progress: Progress) -> list[Reel]:
+    """The clips, then simulated backgrounds."""
     reels = [reel_of(clip, cache) for clip in progress.track(clips, description="Reading clips")]
-    rng = np.random.default_rng(seed)
-    rows, weights = labelled_rows(reels)
-    chosen: Array = rng.choice(rows, 2 * scenes * PROPS_PER_SCENE, p=weights / weights.sum()) if len(rows) else rows
-    cutouts = [cutout for index, row in chosen if (cutout := props.cut_out(reels[index], row))]
     for index in progress.track(range(scenes), description="Simulating backgrounds"):
         condition = list(WEATHER)[index % len(WEATHER)] if index % 12 < 6 else "day"
         size, fps = (640, 512), 1 / STEP_S
@@ -60,5 +57,13 @@ def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress:
         for sensor in SENSORS:
             arrays = cached(cache, f"{script} {sensor}", partial(_empty_scene, script, sensor))
             reels.append(Reel(f"simulated {sensor}", sensor, True, *arrays))
+    return reels
+
+
+def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress: Progress) -> Corpus:
+    reels, rng = gather_reels(clips, scenes, cache, progress), np.random.default_rng(seed)
+    rows, weights = labelled_rows(reels)
+    chosen: Array = rng.choice(rows, 2 * scenes * PROPS_PER_SCENE, p=weights / weights.sum()) if len(rows) else rows
+    cutouts = [cutout for index, row in chosen if (cutout := props.cut_out(reels[index], row))]
     models = props.render_models(rng, scenes * PROPS_PER_SCENE) + props.photographed_models(clips)
     return Corpus(reels, models, cutouts, props.draw_clutter(rng, scenes * PROPS_PER_SCENE))

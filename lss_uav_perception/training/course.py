@@ -14,16 +14,21 @@ from torch import nn
 from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.networks.csaff import Csaff
-from lss_uav_perception.records import DETECTION_NETWORKS, NETWORKS, InputError, Preset
+from lss_uav_perception.records import DETECTION_NETWORKS, NETWORKS, InputError, NetworkName, Preset
 from lss_uav_perception.runtime.weights import MANIFEST, checksum
 from lss_uav_perception.training import csaff, eadw
-from lss_uav_perception.training.corpus import gather
+from lss_uav_perception.training.corpus import gather, gather_reels
+from lss_uav_perception.training.decoys import find_decoys
 from lss_uav_perception.training.examples import Examples, gather_examples
 from lss_uav_perception.training.export import detectors_in, export_set, source_of
 from lss_uav_perception.training.glimpses import Film, gather_films, training_script
 from lss_uav_perception.training.joint import fine_tune
 from lss_uav_perception.training.samples import Sampler
 from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
+
+
+def usual_steps(network: NetworkName) -> int:
+    return {"eadw": eadw.STEPS, "csaff": csaff.STEPS}.get(network, Recipe.steps)
 
 
 def choose_device(asked: str, threads: int | None) -> str:
@@ -105,8 +110,7 @@ class Course:
         return gather_films(self.detectors(), self.clips, scripts, self.cache, self.progress)
 
     def _eadw(self, recipe: Recipe) -> tuple[nn.Module, Preset]:
-        steps = min(recipe.steps, eadw.STEPS)
-        return eadw.train_eadw(self.examples(), recipe.preset, recipe.seed, steps=steps), recipe.preset
+        return eadw.train_eadw(self.examples(), recipe.preset, recipe.seed, steps=recipe.steps), recipe.preset
 
     def _csaff(self, recipe: Recipe) -> tuple[nn.Module, Preset]:
         torch.manual_seed(recipe.seed)
@@ -114,7 +118,8 @@ class Course:
             zoo.load("csaff", Path(recipe.start)) if recipe.start else (Csaff(recipe.preset, True), recipe.preset)
         )
         assert isinstance(network, Csaff)
-        recipe = replace(recipe, steps=min(recipe.steps, csaff.STEPS))
-        curve = csaff.train_csaff(network, Sampler(self.films()).batch, recipe, self.device, self.progress)
+        videos = [clip for clip in self.clips if clip.is_video]
+        sampler = Sampler(self.films(), find_decoys(gather_reels(videos, self.scenes, self.cache, self.progress)))
+        curve = csaff.train_csaff(network, sampler.batch, recipe, self.device, self.progress)
         plot_curve(curve, self.out / "csaff.png")
         return network, preset

@@ -18,6 +18,7 @@ from torch import nn
 
 from lss_uav_perception.detection import windows
 from lss_uav_perception.detection.maps import CONFIDENCE
+from lss_uav_perception.files import write_whole
 from lss_uav_perception.fusion.eadw import CONTEXT
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.networks.eadw import EadwNetwork
@@ -178,4 +179,4 @@ def export_set(
             # In the folder of a training run, a borrowed network would later pass for a trained one.
             if path.suffix == ".onnx" or out.resolve() != weights.resolve():
                 shutil.copyfile(path, out / path.name)
-        (out / MANIFEST).write_text(json.dumps({"format": FORMAT, "version": version}) + "\n")
+        write_whole(out / MANIFEST, json.dumps({"format": FORMAT, "version": version}) + "\n")

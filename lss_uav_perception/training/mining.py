@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from lss_uav_perception.detection.maps import CONFIDENCE
 from lss_uav_perception.records import Array
+from lss_uav_perception.training.cache import Reel
 from lss_uav_perception.training.crops import CropMaker
 
 MIN_CONFIDENCE = 0.02
@@ -19,6 +20,14 @@ def _moves(stack: Array, x: int, y: int) -> bool:
     patch = stack[max(y - 16, 0) : y + 17, max(x - 16, 0) : x + 17].astype(int)
     change = np.abs(patch[..., 0] - patch[..., 2])
     return bool(change.max() > 6 + 5 * np.percentile(change, 80))
+
+
+def is_scenery(reel: Reel, frame: int, stack: Array, x: float, y: float, clearance_px: float = 0) -> bool:
+    """Whether a place is clear of the labelled targets, and of any that were left unlabelled."""
+    targets = reel.targets_at(frame)
+    gaps = np.abs(targets[:, 1:3] + targets[:, 3:5] / 2 - (x, y)) - targets[:, 3:5] / 2
+    labelled = (gaps < max(clearance_px, CLEARANCE_PX)).all(1).any()
+    return not labelled and (reel.complete or not _moves(stack, int(x), int(y)))
 
 
 def mine(rng: Generator, maker: CropMaker, frames: int, run: Callable[[Array], Array]) -> Array:
@@ -41,17 +50,10 @@ def mine(rng: Generator, maker: CropMaker, frames: int, run: Callable[[Array], A
         cells = logits.shape[1]
         logits = logits.reshape(len(logits), -1)
         confidences = 1 / (1 + np.exp(-logits.max(1)))
-        targets = reel.targets_at(frame)
-        for tile in np.argsort(-confidences)[: MOST_PER_FRAME + len(targets)]:
+        for tile in np.argsort(-confidences)[: MOST_PER_FRAME + len(reel.targets_at(frame))]:
             row, column = divmod(int(logits[tile].argmax()), cells)
             x = left + (tile % columns + (column + 0.5) / cells) * side
             y = top + (tile // columns + (row + 0.5) / cells) * side
-            gaps = np.abs(targets[:, 1:3] + targets[:, 3:5] / 2 - (x, y)) - targets[:, 3:5] / 2
-            labelled = (gaps < CLEARANCE_PX).all(1).any()
-            if (
-                confidences[tile] > MIN_CONFIDENCE
-                and not labelled
-                and (reel.complete or not _moves(stack, int(x), int(y)))
-            ):
+            if confidences[tile] > MIN_CONFIDENCE and is_scenery(reel, frame, stack, x, y):
                 mistakes.append((index, frame, x, y, confidences[tile]))
     return np.array(mistakes, float).reshape(-1, 5)

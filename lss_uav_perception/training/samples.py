@@ -8,18 +8,21 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lss_uav_perception.recognition.trail import POINTS, STACK_CHIPS, STEP_S, sequence, stack_rows
-from lss_uav_perception.records import CHIP_PX, CLASSES, CLUTTER, DRONE, Array
+from lss_uav_perception.recognition.trail import POINTS, STACK_CHIPS, STACK_STEP_S, STEP_S, sequence, stack_rows
+from lss_uav_perception.records import CHIP_PX, CLASSES, CLUTTER, Array
 from lss_uav_perception.sensing.chips import CHIP_MARGIN_PX, CHIP_SPANS
 from lss_uav_perception.training.corpus import balanced
+from lss_uav_perception.training.decoys import Decoys
 from lss_uav_perception.training.glimpses import UNLABELLED, Film, Glimpses
 from lss_uav_perception.training.pasting import log_uniform
 
-CLASS_SHARES = (0.34, 0.31, 0.25, 0.1)
+CLASS_SHARES = (0.32, 0.31, 0.24, 0.13)
 SIMULATED_SHARE = 0.55
 FARTHER_CHANCE, FARTHEST_PX = 0.55, 3.5
 SMOOTHING = 0.02
-HOVER_CHANCE = 0.15
+# Of being slowed almost to a stop, by class. Were only drones slowed, all that keeps still would be a drone.
+STILL_CHANCES = (0.15, 0.05, 0.2, 0.0)
+DECOY_CHANCE = 0.75
 
 _AXIS = np.linspace(-1, 1, CHIP_PX, dtype=np.float32)
 
@@ -96,8 +99,8 @@ def moments_of(films: Sequence[Film]) -> list[Moment]:
 class Sampler:
     """Classes have fixed shares. Within each, a long track or a large set counts for little more than a small one."""
 
-    def __init__(self, films: Sequence[Film]) -> None:
-        self._tracks = []
+    def __init__(self, films: Sequence[Film], decoys: Decoys | None = None) -> None:
+        self._decoys, self._tracks = decoys, []
         for film in films:
             for track in film.tracks():
                 classes = film.glimpses.classes[track]
@@ -132,17 +135,30 @@ class Sampler:
         wanted = np.eye(CLUTTER + 1, dtype=np.float32)[[moment.label for moment in moments]]
         for index, moment in enumerate(moments):
             span_px, draw, (stack, beside) = moment.span_px, rng.random(), stacks[index]
+            decoy, still = False, rng.random() < STILL_CHANCES[moment.label]
+            if self._decoys and (decoy := moment.label == CLUTTER and rng.random() < DECOY_CHANCE):
+                if still := rng.random() < 0.6:  # a target's own slowed flight, so that only its looks tell it from one
+                    moment = moments[index - 1]
+                stack, span_px = _disguised(moment, self._decoys, int(rng.integers(len(self._decoys))))
             farther = span_px > FARTHEST_PX and rng.random() < FARTHER_CHANCE
             far_px = log_uniform(rng, max(FARTHEST_PX, span_px / 6), span_px) if farther else span_px
-            if draw < 0.06 and moment.label != CLUTTER:
+            if draw < 0.06 and not wanted[index, CLUTTER]:
                 stack = painted_out(stack, beside, span_px)
                 if draw < 0.03:  # with no motion either, nothing but the site is left, and it must tell nothing
                     wanted[index] = [1 / len(CLASSES)] * len(CLASSES) + [0]
-            elif moment.label != CLUTTER and rng.random() < 0.5:
-                stack = on_background(stack, stacks[index - 1][1], span_px, rng.uniform(0.1, 0.7), rng.uniform(0.5, 2))
+            elif (decoy or moment.label != CLUTTER) and rng.random() < 0.5:
+                background = self._background(rng, stacks[index - 1][1])
+                stack = on_background(stack, background, span_px, rng.uniform(0.1, 0.7), rng.uniform(0.5, 2))
             chips.append(self._recorded(rng, stack - _level(stack), span_px, far_px))
-            sequences.append(_flown(rng, moment, far_px / span_px) * (0.03 <= draw < 0.88))
+            sequences.append(_flown(rng, moment, far_px / span_px, still) * (0.03 <= draw < 0.88))
         return np.stack(chips).transpose(0, 3, 1, 2), np.stack(sequences), smoothed(wanted)
+
+    def _background(self, rng: Generator, beside: Array) -> Array:
+        """Most targets have only sky beside them. Some get a decoy's scenery, or any scenery would mean clutter."""
+        if not self._decoys or rng.random() < 0.7:
+            return beside
+        corner = self._decoys.stacks[rng.integers(len(self._decoys))][:: rng.choice((1, -1)), :: rng.choice((1, -1))]
+        return cv2.resize(corner[: 2 * CHIP_PX // 3, : 2 * CHIP_PX // 3], (CHIP_PX, CHIP_PX)).astype(np.float32)
 
     def _recorded(self, rng: Generator, stack: Array, span_px: float, far_px: float) -> Array:
         """Turned, and seen by a camera in which the target is `far_px` across."""
@@ -169,11 +185,19 @@ class Sampler:
         return stack * (gain if rng.random() < 0.75 else -gain)
 
 
-def _flown(rng: Generator, moment: Moment, scale: float) -> Array:
+def _disguised(moment: Moment, decoys: Decoys, row: int) -> tuple[Array, float]:
+    """A decoy's stack at the moment's pace, and its span."""
+    times_s = moment.path()[0]
+    ago = np.rint((times_s[-1] - times_s[stack_rows(times_s)]) / STACK_STEP_S).astype(int)
+    stack = decoys.stacks[row].take(STACK_CHIPS - 1 - ago, 2, mode="clip")
+    return stack.astype(np.float32), float(decoys.spans_px[row])
+
+
+def _flown(rng: Generator, moment: Moment, scale: float, still: bool) -> Array:
     """Its sequence from further away, faster or slower, mirrored, in wind, and from a mount that shakes."""
     times_s, centres, sizes = moment.path()
     pace = log_uniform(rng, 0.6, 1.7) * np.array([rng.choice((1, -1)), log_uniform(rng, 0.7, 1.4)])
-    if moment.label == DRONE and rng.random() < HOVER_CHANCE:  # in still air, steadier than any filmed
+    if still:  # steadier than any filmed
         pace, sizes = pace * log_uniform(rng, 0.003, 0.2), sizes + (sizes.mean(0) - sizes) * rng.random()
     centres, sizes = centres * (scale * pace), sizes * scale + 2 * (1 - scale)
     noise = rng.standard_normal((len(times_s), 4))

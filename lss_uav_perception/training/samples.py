@@ -22,7 +22,10 @@ FARTHER_CHANCE, FARTHEST_PX = 0.55, 3.5
 SMOOTHING = 0.02
 # Of being slowed almost to a stop, by class. Were only drones slowed, all that keeps still would be a drone.
 STILL_CHANCES = (0.15, 0.05, 0.2, 0.0)
+# The most that each class is sped up. Often only a lamp or a motor shows, and by its span the whole flies fast.
+TOP_PACES = (2.2, 1.7, 3.0, 1.7)
 DECOY_CHANCE = 0.75
+FLICKER_PX = (4, 11)  # from these spans down, compression makes a rigid target seem to flap
 
 _AXIS = np.linspace(-1, 1, CHIP_PX, dtype=np.float32)
 
@@ -160,6 +163,10 @@ class Sampler:
         corner = self._decoys.stacks[rng.integers(len(self._decoys))][:: rng.choice((1, -1)), :: rng.choice((1, -1))]
         return cv2.resize(corner[: 2 * CHIP_PX // 3, : 2 * CHIP_PX // 3], (CHIP_PX, CHIP_PX)).astype(np.float32)
 
+    def _grain(self, rng: Generator, pixels: int) -> Array:
+        y, x = rng.integers(256 - CHIP_PX, size=2)
+        return cv2.resize(self._noise[y : y + pixels, x : x + pixels], (CHIP_PX, CHIP_PX))
+
     def _recorded(self, rng: Generator, stack: Array, span_px: float, far_px: float) -> Array:
         """Turned, and seen by a camera in which the target is `far_px` across."""
         side, far_side = (CHIP_SPANS * span + CHIP_MARGIN_PX for span in (span_px, far_px))
@@ -176,13 +183,19 @@ class Sampler:
         peak = float(np.abs(stack).max()) + 1e-3
         if rng.random() < 0.25:  # the hottest or darkest parts saturate
             stack = np.tanh(stack * (rng.uniform(1, 3) / peak)) * peak
+        if flicker := _flicker(rng, span_px, far_px):
+            stack = stack * (1 + self._grain(rng, 2 * pixels // 3) * (0.3 * flicker))
         if rng.random() < 0.6:
-            y, x = rng.integers(256 - CHIP_PX, size=2)
-            noise = cv2.resize(self._noise[y : y + pixels, x : x + pixels], (CHIP_PX, CHIP_PX))
-            stack = stack + noise * (peak * log_uniform(rng, 0.005, 0.07))
+            stack = stack + self._grain(rng, pixels) * (peak * log_uniform(rng, 0.005, 0.07))
         gain = log_uniform(rng, 12, 200) / peak if rng.random() < 0.6 else 1.0
         stack = stack[:, :: rng.choice((1, -1)), :: rng.choice((1, 1, -1))]
         return stack * (gain if rng.random() < 0.75 else -gain)
+
+
+def _flicker(rng: Generator, span_px: float, far_px: float) -> float:
+    """From 0 to 1: how much a target gains by being taken further away."""
+    near, far = np.interp((span_px, far_px), FLICKER_PX, (1, 0))
+    return float(far - near) * rng.random()
 
 
 def _disguised(moment: Moment, decoys: Decoys, row: int) -> tuple[Array, float]:
@@ -196,7 +209,7 @@ def _disguised(moment: Moment, decoys: Decoys, row: int) -> tuple[Array, float]:
 def _flown(rng: Generator, moment: Moment, scale: float, still: bool) -> Array:
     """Its sequence from further away, faster or slower, mirrored, in wind, and from a mount that shakes."""
     times_s, centres, sizes = moment.path()
-    pace = log_uniform(rng, 0.6, 1.7) * np.array([rng.choice((1, -1)), log_uniform(rng, 0.7, 1.4)])
+    pace = log_uniform(rng, 0.6, TOP_PACES[moment.label]) * np.array([rng.choice((1, -1)), log_uniform(rng, 0.7, 1.4)])
     if still:  # steadier than any filmed
         pace, sizes = pace * log_uniform(rng, 0.003, 0.2), sizes + (sizes.mean(0) - sizes) * rng.random()
     centres, sizes = centres * (scale * pace), sizes * scale + 2 * (1 - scale)
@@ -204,6 +217,9 @@ def _flown(rng: Generator, moment: Moment, scale: float, still: bool) -> Array:
     if scale < 1 or rng.random() < 0.3:
         centres = centres + noise[:, :2] * rng.uniform(0.03, 0.25)
         sizes = sizes * (1 + noise[:, 2:] * rng.uniform(0, 0.025))
+    if flicker := _flicker(rng, moment.span_px, scale * moment.span_px):
+        swings = cv2.blur(rng.standard_normal((len(times_s), 2)), (1, 5))
+        centres, sizes = centres + noise[:, :2] * (0.2 * flicker), sizes * np.exp(0.25 * flicker * swings)
     if rng.random() < 0.12:  # against an empty sky, the mount's motion cannot be measured
         knots = np.arange(times_s[0], times_s[-1] + 1, rng.uniform(0.1, 1))
         shakes = np.cumsum(rng.normal(0, log_uniform(rng, 0.3, 8), (2, len(knots))), 1)

@@ -16,6 +16,7 @@ NEAR_PX = 24.0  # up to which a larger view counts for more, and so is remembere
 HALF_SURE_S = 0.25
 SHARPNESS = 2.0
 DETECTOR_WEIGHT = 0.5
+CLUTTER_BIAS = -1.0
 REJECT, RESTORE = 0.8, 0.5  # probabilities of clutter
 
 
@@ -57,7 +58,7 @@ class Opinion:
         mean = fadings @ [one.total for one in sums] / (fadings @ [one.weight for one in sums])
         logits = mean * SHARPNESS * watched_s / (watched_s + HALF_SURE_S)  # time makes the average surer
         self.logits = logits[:CLUTTER]
-        clutter = 1 / (1 + np.exp(self.logits - logits[CLUTTER]).sum())
+        clutter = 1 / (1 + np.exp(self.logits - logits[CLUTTER] - CLUTTER_BIAS).sum())
         self.rejected = clutter > (RESTORE if self.rejected else REJECT)
 
 

@@ -19,7 +19,7 @@ def adapt(
     detectors: Annotated[
         bool, Option("--detectors", help="Tune the detectors too: for targets that are missed.")
     ] = False,
-    strength: Annotated[float, Option(min=0, max=1, help="More mends more, and forgets more of other sites.")] = 0.15,
+    strength: Annotated[float, Option(min=0, max=1, help="More mends more, and forgets more of other sites.")] = 0.22,
     steps: Annotated[int, Option(min=1, help="For each detector. CSAFF takes a sixth as many.")] = 900,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add.")] = 24,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,

@@ -21,7 +21,7 @@ SIMULATED_SHARE = 0.55
 FARTHER_CHANCE, FARTHEST_PX = 0.55, 3.5
 SMOOTHING = 0.02
 # Of being slowed almost to a stop, by class. Were only drones slowed, all that keeps still would be a drone.
-STILL_CHANCES = (0.15, 0.05, 0.2, 0.0)
+STILL_CHANCES = (0.18, 0.0, 0.15, 0.0)
 # The most that each class is sped up. Often only a lamp or a motor shows, and by its span the whole flies fast.
 TOP_PACES = (2.2, 1.7, 3.0, 1.7)
 DECOY_CHANCE = 0.75

@@ -15,7 +15,7 @@ FLOOR = -5.0  # of one look's log-probability: no single look outweighs many
 NEAR_PX = 24.0  # up to which a larger view counts for more, and so is remembered for longer
 HALF_SURE_S = 0.25
 SHARPNESS = 2.0
-DETECTOR_WEIGHT = 0.5
+DETECTOR_WEIGHT = 0.75
 CLUTTER_BIAS = -1.0
 REJECT, RESTORE = 0.8, 0.5  # probabilities of clutter
 

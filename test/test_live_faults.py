@@ -89,6 +89,25 @@ def test_a_slow_detector_takes_the_newest_frame_counts_the_rest_and_names_a_dead
     assert (told["health"], float(told["age_s"]) > 2) == ("missing", True)
 
 
+def test_a_detector_that_gets_only_garbled_messages_subscribes_afresh(rig, thermal):
+    def readers():
+        return {tuple(one.endpoint_gid) for one in rig.node.get_subscriptions_info_by_topic("/infrared/image_raw")}
+
+    def sent(data):
+        camera.publish(data)
+        rig.pause(0.05)
+        return True
+
+    found = rig.listen("infrared/detections", DETECTIONS)
+    camera = rig.node.create_publisher(ros_class(IMAGE), "infrared/image_raw", 9)
+    rig.start("infrared_detector")
+    rig.wait(readers)
+    first, whole = readers(), to_bytes(image_message(thermal[0], header_at(0, "flir")))
+    rig.wait(lambda: sent(whole[:8]) and readers() - first)
+    rig.wait(lambda: sent(whole) and found)
+    assert "not a whole" in rig.log("infrared_detector")
+
+
 @pytest.mark.parametrize(("use_sim_time", "clock"), [(True, True), (True, False), (False, False)])
 def test_a_bag_that_pauses_and_loops_with_or_without_its_clock(rig, thermal, use_sim_time, clock):
     tracks = rig.listen("infrared/tracks", DETECTIONS)

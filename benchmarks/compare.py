@@ -30,8 +30,7 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
         if not (record := home(sensor, stage) / TRAINING).exists():
             train(options.data, sensor, stage, options.longer)
         peer = calibrated_peer(sensor, clips["train"], options.precision, stage)
-        if split == "val":
-            threshold = choose_threshold(peer, clips["val"])
+        threshold = choose_threshold(peer, clips["val"])  # chosen by the first peer, and kept
         print(f"The {sensor} peer for `{split}` has a threshold of {threshold}. Its training:", record.read_text())
         ours = list(track_clips(Settings(models=models), clips[split], os.cpu_count() or 1))
         yield split, score(ours), score([outcome(peer, clip, threshold) for clip in clips[split]])

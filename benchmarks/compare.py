@@ -1,4 +1,4 @@
-"""Quality and speed beside the peer, in one run. The first run trains the peer, which takes three hours on a CPU."""
+"""Quality and speed beside the peer, in one run. The first run trains the peer, which takes 80 minutes of two cores."""
 
 import argparse
 import json
@@ -15,6 +15,7 @@ from peer_training import train
 from lss_uav_perception import Settings
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.evaluation.runner import score, track_clips
+from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.records import SENSORS, Sensor
 
 MEASURES = ("found_f1", "drone_f1", "accuracy", "false_alarm_rate", "drone_vs_bird", "false_drone_events_per_hour")
@@ -27,8 +28,7 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
         for split in ("train", "val", "test")
     }
     for split, stage, models in (("val", "unseen", options.val_models), ("test", "final", "")):
-        if not (record := home(sensor, stage) / TRAINING).exists():
-            train(options.data, sensor, stage, options.longer)
+        record = home(sensor, stage) / TRAINING
         peer = calibrated_peer(sensor, clips["train"], options.precision, stage)
         threshold = choose_threshold(peer, clips["val"])  # chosen by the first peer, and kept
         print(f"The {sensor} peer for `{split}` has a threshold of {threshold}. Its training:", record.read_text())
@@ -45,6 +45,7 @@ def main() -> None:
     parser.add_argument("--json", type=Path, help="a file for every measure")
     options = parser.parse_args()
     os.environ["LSS_UAV_DATA"] = str(options.data)
+    list(in_parallel(train, [(options.data, sensor, options.longer) for sensor in SENSORS], os.cpu_count() or 1))
     results = {f"{s} {split}": scores for s in SENSORS for split, *scores in band_scores(options, s)}
     if options.json:
         options.json.write_text(json.dumps(results, indent=1))

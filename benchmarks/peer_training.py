@@ -66,7 +66,7 @@ def cropped(rng: np.random.Generator, image: Array, labels: Labels, side_px: int
     return image[y : y + side[1], x : x + side[0]], rows[((rows[:, 1:3] > 0) & (rows[:, 1:3] < 1)).all(1)]
 
 
-def train(data: Path, sensor: Sensor, stage: Stage, longer: float = 1) -> None:
+def _learn(data: Path, sensor: Sensor, stage: Stage, longer: float) -> None:
     folder, rng, crops, lesson = home(sensor, stage), np.random.default_rng(0), CROPS[sensor], LESSONS[stage]
     shutil.rmtree(folder, ignore_errors=True)
     images = describe_images(
@@ -87,3 +87,10 @@ def train(data: Path, sensor: Sensor, stage: Stage, longer: float = 1) -> None:
         "core_minutes": round((time.process_time() - began) / 60, 1),
     }
     (folder / TRAINING).write_text(json.dumps(record))
+
+
+def train(data: Path, sensor: Sensor, longer: float) -> None:
+    """The stages that are not done yet."""
+    for stage in LESSONS:
+        if not (home(sensor, stage) / TRAINING).exists():
+            _learn(data, sensor, stage, longer)

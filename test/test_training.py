@@ -88,6 +88,18 @@ def test_train_export_and_run(lss_uav, recording, tmp_path):
     assert "2 drone" in done.stdout
 
 
+def test_half_strength_gives_the_mean_of_the_old_and_the_trained_csaff(lss_uav, recording, tmp_path):
+    options = ["--data", recording, "--network", "csaff", "--steps", 3, "--batch", 8, "--scenes", 1, "--out", tmp_path]
+    assert "needs --start" in lss_uav("train", *options, "--strength", 0.5, fails=True).stderr
+    heads = [load_file(shipped_folder() / "csaff.safetensors")["fused_head.weight"]]
+    for strength in (0.5, 1):
+        lss_uav("train", *options, "--start", shipped_folder(), "--strength", strength)
+        heads.append(load_file(tmp_path / "csaff.safetensors")["fused_head.weight"])
+    old, half, trained = heads
+    assert np.abs(trained - old).max() > 1e-3
+    assert half == pytest.approx((old + trained) / 2, abs=1e-5)
+
+
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, corpus, tmp_path, sensor):
     steps, side = 120, 128

@@ -33,6 +33,9 @@ def train(
     steps: Annotated[int | None, Option(min=1, help="For each network. Default: what suits it.")] = None,
     batch: Annotated[int, Option(min=2)] = 96,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
+    strength: Annotated[
+        float, Option(min=0, max=1, help="How far the new CSAFF lies from that of --start to the trained one.")
+    ] = 1.0,
     scenes: Annotated[int, Option(min=1, help="Simulated scenes to add; each brings 30 new airframes.")] = 100,
     seed: Annotated[int, Option(min=0)] = 0,
     device: Annotated[Literal["auto", "cpu", "cuda"], Option()] = "auto",
@@ -49,6 +52,8 @@ def train(
         raise InputError(f"--network {unknown.pop()}: is none of {', '.join(NETWORKS)}")
     if joint and not start:
         raise InputError("--joint needs --start: the weights to fine-tune")
+    if strength < 1 and not start:
+        raise InputError("--strength needs --start: the weights to stay near")
     recipes = [
         Recipe(
             name,
@@ -64,7 +69,8 @@ def train(
     ]
     clips = find_clips(data, split or (["train"] if (data / "splits.csv").exists() else []), sensor)
     with progress_bar() as progress:
-        course = Course(clips, scenes, out, cache or out / "cache", choose_device(device, threads), progress)
+        chosen = choose_device(device, threads)
+        course = Course(clips, scenes, out, cache or out / "cache", chosen, progress, strength=strength)
         if joint and start:
             course.jointly(recipes[0], start)
         else:

@@ -34,6 +34,6 @@ class Scout(nn.Module):
         # Filters that cancel a bright background need more digits than mixed precision has.
         with torch.autocast(stack.device.type, enabled=False):
             edges = nn.functional.conv2d(channels_first(stack).float(), self.first_layer(), self.bias, 4)
-        fine = self.fine(edges.clamp(0, 6))
+        fine = self.fine(nn.functional.relu6(edges))
         merged = self.merge(torch.cat([fine, upsample(self.coarse(fine))], 1))
         return (output_map(self.confidence(merged), self.box(merged)),)

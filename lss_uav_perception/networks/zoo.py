@@ -24,6 +24,13 @@ def build(name: NetworkName, preset: Preset, pretrained: bool = False) -> nn.Mod
     return (VisibleDetector if name == "visible" else InfraredDetector)(preset, pretrained)
 
 
+def blend(tuned: nn.Module, old: nn.Module, strength: float) -> None:
+    """Leaves `tuned` `strength` of the way from the old weights to its own."""
+    for new, kept in zip(tuned.state_dict().values(), old.state_dict().values(), strict=True):
+        if new.is_floating_point():
+            new.lerp_(kept, 1 - strength)
+
+
 def save(network: nn.Module, preset: Preset, path: Path, **notes: str) -> None:
     with whole(path) as partial:
         save_file(

@@ -1,6 +1,5 @@
 """The executables: each runs one or more nodes, and ends cleanly on a signal."""
 
-import ctypes
 import faulthandler
 import gc
 import logging
@@ -15,11 +14,11 @@ from time import sleep
 from typing import Any
 
 from lss_uav_perception.installed import installed_folder
+from lss_uav_perception.memory import keep_freed_memory
 from lss_uav_perception.records import SENSORS, InputError
 
 PROFILE = "FASTRTPS_DEFAULT_PROFILES_FILE"
 EXIT_S = 15
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def profile_path() -> str:
@@ -36,10 +35,7 @@ def tune_transport() -> None:
     )
     if not (confined or any(map(os.environ.get, chosen)) or os.path.exists("DEFAULT_FASTRTPS_PROFILES.xml")):
         os.environ[PROFILE] = profile_path()
-    # Otherwise every frame's memory is handed back to the kernel, and faulted in again for the next.
-    if sys.platform == "linux" and not os.environ.keys() & {"MALLOC_MMAP_THRESHOLD_", "MALLOC_TRIM_THRESHOLD_"}:
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, 2**25)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, 2**28)
+    keep_freed_memory()
 
 
 def _node(module: str, *arguments: str) -> Any:

@@ -29,12 +29,10 @@ CSAFF_STEPS, CSAFF_RATE = 1 / 6, 2 / 3  # of a detector's
 MAX_RECALL_LOSS = 0.03
 
 
-def _blend(name: NetworkName, start: Path, tuned: Path, out: Path, share: float) -> None:
-    """`share` of the way from the old weights to the tuned ones. The rest keeps what other sites taught."""
-    (network, preset), (learnt, _) = (zoo.load(name, source_of(name, folder)) for folder in (start, tuned))
-    for old, new in zip(network.state_dict().values(), learnt.state_dict().values(), strict=True):
-        if old.is_floating_point():
-            old.lerp_(new, share)
+def _blend(name: NetworkName, start: Path, tuned: Path, out: Path, strength: float) -> None:
+    """What is left of the old weights keeps what other sites taught."""
+    (old, _), (network, preset) = (zoo.load(name, source_of(name, folder)) for folder in (start, tuned))
+    zoo.blend(network, old, strength)
     zoo.save(network, preset, out / f"{name}.safetensors")
 
 

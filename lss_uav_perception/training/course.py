@@ -12,6 +12,7 @@ from rich.progress import Progress
 from torch import nn
 
 from lss_uav_perception.datasets.clips import Clip
+from lss_uav_perception.memory import keep_freed_memory
 from lss_uav_perception.networks import zoo
 from lss_uav_perception.networks.csaff import Csaff
 from lss_uav_perception.records import DETECTION_NETWORKS, NETWORKS, InputError, NetworkName, Preset
@@ -28,12 +29,13 @@ from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
 
 
 def usual_steps(network: NetworkName) -> int:
-    return {"eadw": eadw.STEPS, "csaff": csaff.STEPS}.get(network, Recipe.steps)
+    return eadw.STEPS if network == "eadw" else Recipe.steps
 
 
 def choose_device(asked: str, threads: int | None) -> str:
     if asked == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda: torch finds no GPU")
+    keep_freed_memory()
     cv2.setNumThreads(1)  # crops are too small to share out
     torch.set_num_threads(threads or torch.get_num_threads())
     torch.set_flush_denormal(True)
@@ -51,6 +53,7 @@ class Course:
     device: str
     progress: Progress
     exported: Path | None = None  # a set whose detectors to build on, in place of those in `out`
+    strength: float = 1.0  # how far a continued CSAFF lies from its start to its end
 
     def run(self, recipes: Sequence[Recipe], start: Path | None) -> None:
         out, detection = self.out, [recipe for recipe in recipes if recipe.network in DETECTION_NETWORKS]
@@ -71,7 +74,7 @@ class Course:
             made_from = {
                 "detectors": detectors_in(out),
                 "data": self._data(),
-                "recipe": repr(replace(recipe, start=None)),
+                "recipe": f"{replace(recipe, start=None)} {self.strength}",
             }
             if not (path.exists() and made_from.items() <= zoo.notes(path).items()):
                 network, preset = self._eadw(recipe) if recipe.network == "eadw" else self._csaff(recipe)
@@ -122,4 +125,6 @@ class Course:
         sampler = Sampler(self.films(), find_decoys(gather_reels(videos, self.scenes, self.cache, self.progress)))
         curve = csaff.train_csaff(network, sampler.batch, recipe, self.device, self.progress)
         plot_curve(curve, self.out / "csaff.png")
+        if recipe.start:
+            zoo.blend(network, zoo.load("csaff", Path(recipe.start))[0], self.strength)
         return network, preset

@@ -12,8 +12,6 @@ from lss_uav_perception.records import Array
 from lss_uav_perception.training.optimiser import Optimiser
 from lss_uav_perception.training.trainer import LOG_STEPS, Recipe
 
-STEPS = 6000
-
 Batches = Callable[[Generator, int], tuple[Array, Array, Array]]  # chips, sequences and wanted probabilities
 
 

@@ -138,10 +138,11 @@ class Sampler:
         wanted = np.eye(CLUTTER + 1, dtype=np.float32)[[moment.label for moment in moments]]
         for index, moment in enumerate(moments):
             span_px, draw, (stack, beside) = moment.span_px, rng.random(), stacks[index]
-            decoy, still = False, rng.random() < STILL_CHANCES[moment.label]
-            if self._decoys and (decoy := moment.label == CLUTTER and rng.random() < DECOY_CHANCE):
-                if still := rng.random() < 0.6:  # a target's own slowed flight, so that only its looks tell it from one
-                    moment = moments[index - 1]
+            still, movable = rng.random() < STILL_CHANCES[moment.label], moment.label != CLUTTER
+            if self._decoys and moment.label == CLUTTER and rng.random() < DECOY_CHANCE:
+                # Most get a target's own slowed flight, so that only their looks tell them from one.
+                still, movable = rng.random() < 0.6, True
+                moment = moments[index - 1] if still else moment
                 stack, span_px = _disguised(moment, self._decoys, int(rng.integers(len(self._decoys))))
             farther = span_px > FARTHEST_PX and rng.random() < FARTHER_CHANCE
             far_px = log_uniform(rng, max(FARTHEST_PX, span_px / 6), span_px) if farther else span_px
@@ -149,7 +150,7 @@ class Sampler:
                 stack = painted_out(stack, beside, span_px)
                 if draw < 0.03:  # with no motion either, nothing but the site is left, and it must tell nothing
                     wanted[index] = [1 / len(CLASSES)] * len(CLASSES) + [0]
-            elif (decoy or moment.label != CLUTTER) and rng.random() < 0.5:
+            elif movable and rng.random() < 0.5:
                 background = self._background(rng, stacks[index - 1][1])
                 stack = on_background(stack, background, span_px, rng.uniform(0.1, 0.7), rng.uniform(0.5, 2))
             chips.append(self._recorded(rng, stack - _level(stack), span_px, far_px))

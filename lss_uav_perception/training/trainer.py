@@ -32,7 +32,7 @@ LOG_STEPS = 50
 class Recipe:
     network: NetworkName
     preset: Preset = "edge"
-    steps: int = 20_000
+    steps: int = 10_000
     batch: int = 96
     rate: float | None = None
     seed: int = 0

@@ -89,7 +89,7 @@ def test_a_slow_detector_takes_the_newest_frame_counts_the_rest_and_names_a_dead
     assert (told["health"], float(told["age_s"]) > 2) == ("missing", True)
 
 
-def test_a_detector_that_gets_only_garbled_messages_subscribes_afresh(rig, thermal):
+def test_a_detector_that_gets_only_empty_messages_subscribes_afresh(rig, thermal):
     def readers():
         return {tuple(one.endpoint_gid) for one in rig.node.get_subscriptions_info_by_topic("/infrared/image_raw")}
 
@@ -103,7 +103,7 @@ def test_a_detector_that_gets_only_garbled_messages_subscribes_afresh(rig, therm
     rig.start("infrared_detector")
     rig.wait(readers)
     first, whole = readers(), to_bytes(image_message(thermal[0], header_at(0, "flir")))
-    rig.wait(lambda: sent(whole[:8]) and readers() - first)
+    rig.wait(lambda: sent(whole[:4]) and readers() - first)
     rig.wait(lambda: sent(whole) and found)
     assert "not a whole" in rig.log("infrared_detector")
 

@@ -5,15 +5,13 @@ from functools import partial
 from typing import Any
 
 from rclpy.qos import DurabilityPolicy, QoSProfile, ReliabilityPolicy
-from rclpy.subscription import Subscription, SubscriptionEventCallbacks
+from rclpy.subscription import SubscriptionEventCallbacks
 
-from lss_uav_perception.records import InputError, Sensor
+from lss_uav_perception.records import Sensor
+from lss_uav_perception.ros.inlet import Inlet
 from lss_uav_perception.ros.node import RigNode
 from lss_uav_perception.wire.camera import IMAGE_TYPES, info_topic
-from lss_uav_perception.wire.types import CAMERA_INFO, from_bytes
-
-# A Fast DDS reader that joins in the middle of a large frame can give an empty message for ever. A new reader works.
-MAX_GARBLED = 10  # in a row
+from lss_uav_perception.wire.types import CAMERA_INFO
 
 Handler = Callable[[str, bytes], None]  # of a message's type and its bytes
 
@@ -32,9 +30,8 @@ class Follower:
     ) -> None:
         self._node, self._topics, self._kinds, self._handle = node, topics, kinds, handle
         self._depth, self._wanted = depth, wanted
-        self._subscription: Subscription | None = None
+        self._inlet: Inlet | None = None
         self._matched: object = None
-        self._garbled = 0
         self.topic, self.lost = topics[0], 0  # messages that the transport knows it lost
         node.every(0.25, self._match)
 
@@ -49,11 +46,11 @@ class Follower:
     def _match(self) -> None:
         wanted = self._wanted()
         offer = self._offer() if wanted else None
-        if (offer == self._matched and self._garbled < MAX_GARBLED) or (wanted and not offer):
+        if offer == self._matched or (wanted and not offer):
             return
-        if self._subscription is not None:
-            self._node.destroy_subscription(self._subscription)
-        self._subscription, self._matched, self._garbled = None, offer, 0
+        if self._inlet:
+            self._inlet.close()
+        self._inlet, self._matched = None, offer
         if offer:
             self.topic, kind, reliable, latched = offer
             qos = QoSProfile(
@@ -62,27 +59,13 @@ class Follower:
                 durability=DurabilityPolicy.TRANSIENT_LOCAL if latched else DurabilityPolicy.VOLATILE,
             )
             events = SubscriptionEventCallbacks(message_lost=self._on_loss)
-            self._subscription = self._node.receive_bytes(
-                self.topic, kind, partial(self._on_message, kind), qos, event_callbacks=events
+            self._inlet = self._node.receive_bytes(
+                self.topic, kind, partial(self._handle, kind), qos, event_callbacks=events
             )
 
-    def _on_message(self, kind: str, data: bytes) -> None:
-        try:
-            from_bytes(kind, data)
-            self._garbled = 0
-        except InputError:
-            self._garbled += 1
-        self._handle(kind, data)
-
     def waiting(self) -> Iterator[bytes]:
-        """Takes the messages that are queued behind the one being handled."""
-        for _ in range(self._depth):
-            assert self._subscription is not None
-            with self._subscription.handle:
-                taken = self._subscription.handle.take_message(self._subscription.msg_type, True)
-            if taken is None:
-                return
-            yield taken[0]
+        assert self._inlet
+        return self._inlet.waiting()
 
     def _on_loss(self, event: Any) -> None:
         self.lost += event.total_count_change

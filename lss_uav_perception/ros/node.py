@@ -13,9 +13,9 @@ from rclpy.node import Node
 from rclpy.parameter import Parameter
 from rclpy.publisher import Publisher
 from rclpy.qos import DurabilityPolicy, QoSProfile
-from rclpy.subscription import Subscription
 
 from lss_uav_perception.records import SENSORS, InputError
+from lss_uav_perception.ros.inlet import Inlet
 from lss_uav_perception.ros.plan import rig_frame
 from lss_uav_perception.settings import LIVE, Settings, bounds, declared
 from lss_uav_perception.wire.messages import record_from, record_message, status_message
@@ -124,21 +124,13 @@ class RigNode(Node):
 
     def receive_bytes(
         self, topic: str, kind: str, handle: Callable[[bytes], None], qos: QoSProfile | int = QUEUE, **options: Any
-    ) -> Subscription:
-        def guarded(data: bytes) -> None:
-            try:
-                handle(data)
-            except InputError as error:
-                self.get_logger().error(f"{self.resolve_topic_name(topic)}: {error}", throttle_duration_sec=5)
+    ) -> Inlet:
+        return Inlet(self, topic, ros_class(kind), handle, qos, **options)
 
-        return self.create_subscription(ros_class(kind), topic, guarded, qos, raw=True, **options)
-
-    def receive(
-        self, topic: str, kind: str, handle: Callable[[Message], None], qos: QoSProfile | int = QUEUE
-    ) -> Subscription:
+    def receive(self, topic: str, kind: str, handle: Callable[[Message], None], qos: QoSProfile | int = QUEUE) -> Inlet:
         return self.receive_bytes(topic, kind, lambda data: handle(from_bytes(kind, data)), qos)
 
-    def listen(self, kind: type[R], topic: str, handle: Callable[[R, Message], None]) -> Subscription:
+    def listen(self, kind: type[R], topic: str, handle: Callable[[R, Message], None]) -> Inlet:
         """To another stage's records."""
         return self.receive(topic, CLOUD, lambda message: handle(record_from(kind, message), message.header))
 

@@ -5,11 +5,11 @@ from functools import partial
 from time import monotonic
 
 from rclpy.qos import qos_profile_sensor_data
-from rclpy.subscription import Subscription
 
 from lss_uav_perception.io.overlay import Overlay
 from lss_uav_perception.records import SENSORS, Lens, Sensor, Tracking
 from lss_uav_perception.ros.camera_link import follow_images
+from lss_uav_perception.ros.inlet import Inlet
 from lss_uav_perception.ros.node import ALL_LATCHED, LATCHED, RigNode
 from lss_uav_perception.tracking.reports import REPORTING, tracks_of
 from lss_uav_perception.wire.camera import pixels_of
@@ -41,7 +41,7 @@ class VisualizerNode(RigNode):
             follow_images(self, sensor, partial(self._on_image, sensor), FRAMES_HELD, wanted=wanted)
         self.receive("/tf_static", TRANSFORMS, self._mounts.add, ALL_LATCHED)
         self.receive("/tf", TRANSFORMS, self._on_moving, qos_profile_sensor_data)
-        self._tracking: Subscription | None = None
+        self._tracking: Inlet | None = None
         self._heard = False
         self.every(0.25, self._tend)
 
@@ -51,7 +51,7 @@ class VisualizerNode(RigNode):
         if self._tracking is None and (watched or monotonic() % 5 < 0.25 or not self._lenses):
             self._tracking, self._heard = self.listen(Tracking, "classified", self._on_tracking), False
         elif self._tracking is not None and self._heard and not watched:
-            self.destroy_subscription(self._tracking)
+            self._tracking.close()
             self._tracking = None
         if self._lenses and monotonic() - self._started_s > SETTLING_S:
             transforms = to_bytes(self._mounts.missing(self._lenses))

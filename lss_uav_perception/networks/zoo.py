@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file
+from safetensors.torch import save as serialised
 from torch import nn
 
 from lss_uav_perception.files import whole
@@ -32,10 +33,9 @@ def blend(tuned: nn.Module, old: nn.Module, strength: float) -> None:
 
 
 def save(network: nn.Module, preset: Preset, path: Path, **notes: str) -> None:
-    with whole(path) as partial:
-        save_file(
-            {k: v.cpu().contiguous() for k, v in network.state_dict().items()}, partial, {"preset": preset, **notes}
-        )
+    tensors = {key: value.cpu().contiguous() for key, value in network.state_dict().items()}
+    with whole(path) as partial:  # `save_file` would leave it unreadable to a rig's other users
+        partial.write_bytes(serialised(tensors, {"preset": preset, **notes}))
 
 
 def notes(path: Path) -> dict[str, str]:

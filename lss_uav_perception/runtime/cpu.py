@@ -10,7 +10,7 @@ import numpy as np
 from lss_uav_perception.records import Array, InputError
 from lss_uav_perception.runtime.network import in_batches
 
-BATCHES = (1, 2, 4, 8)  # fixed shapes run about twice as fast as a dynamic one
+BATCHES = (1, 3, 8)  # fixed shapes run about twice as fast as a dynamic one, and each holds 10 MB
 
 
 @cache

@@ -7,7 +7,7 @@ import numpy as np
 
 from lss_uav_perception.records import Array
 
-WARM_UP_BATCH = 15  # on the CPU, it runs as one batch of each size
+WARM_UP_BATCH = 12  # on the CPU, it runs as one batch of each size
 
 
 class Network(Protocol):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import side_by_side
-from peer import PRECISIONS, TRAINING, home
+from peer import CACHE, PRECISIONS, TRAINING, home
 from peer_quality import calibrated_peer, choose_threshold, outcome
 from peer_training import train
 
@@ -17,6 +17,7 @@ from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.evaluation.runner import score, track_clips
 from lss_uav_perception.evaluation.workers import in_parallel
 from lss_uav_perception.records import SENSORS, Sensor
+from lss_uav_perception.training.export import export_set
 
 MEASURES = ("found_f1", "drone_f1", "accuracy", "false_alarm_rate", "drone_vs_bird", "false_drone_events_per_hour")
 
@@ -39,12 +40,17 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--val-models", default="", help="our weights for `val`; the shipped CSAFF has learnt from it")
+    parser.add_argument(
+        "--val-models", help="our weights for `val`; by default, as they were before they learnt from it"
+    )
     parser.add_argument("--longer", type=float, default=1, help="a factor on the peer's training time")
     parser.add_argument("--precision", choices=PRECISIONS, default="int8", help="the peer's fastest")
     parser.add_argument("--json", type=Path, help="a file for every measure")
     options = parser.parse_args()
     os.environ["LSS_UAV_DATA"] = str(options.data)
+    if not options.val_models:
+        options.val_models = str(CACHE / "ours-unseen")
+        list(export_set(Path(__file__).with_name("unseen"), Path(options.val_models), overwrite=True))
     list(in_parallel(train, [(options.data, sensor, options.longer) for sensor in SENSORS], os.cpu_count() or 1))
     results = {f"{s} {split}": scores for s in SENSORS for split, *scores in band_scores(options, s)}
     if options.json:

@@ -7,9 +7,7 @@ import pytest
 import yaml
 from hypothesis import settings
 
-from lss_uav_perception.io.bag import write_bag
 from lss_uav_perception.simulation.actors import Cast
-from lss_uav_perception.simulation.messages import entries_of
 from lss_uav_perception.simulation.recording import record
 from lss_uav_perception.simulation.scene import Scene, Script
 
@@ -43,8 +41,7 @@ def two_drones():
 def recording(two_drones, tmp_path_factory):
     folder = tmp_path_factory.mktemp("recording") / "scene"
     scene = Scene(two_drones)
-    record(scene, folder)
-    write_bag(folder / "bag", entries_of(scene))
+    record(scene, folder, bag=True)
     (folder / "rig.yaml").write_text(yaml.safe_dump(scene.rig(instruments=False)))
     return folder
 

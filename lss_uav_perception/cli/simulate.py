@@ -48,10 +48,5 @@ def simulate(
     with progress_bar() as progress:
         task = progress.add_task("Simulating", total=sum(map(scene.count, SENSORS)))
         clear(out, ["bag"])
-        record(scene, out, partial(progress.advance, task))
-        if bag:
-            from lss_uav_perception.io.bag import write_bag
-            from lss_uav_perception.simulation.messages import entries_of
-
-            write_bag(out / "bag", progress.track(entries_of(scene), description="Writing the bag"))
+        record(scene, out, bag, partial(progress.advance, task))
     console.print(f"Simulated {seconds:g} s with {len(scene.actors)} targets in {out}")

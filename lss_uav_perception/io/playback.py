@@ -1,15 +1,14 @@
 """Plays recordings through a pipeline in order of time, decoding ahead on other threads."""
 
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
 from lss_uav_perception.io.sources import Picture, Source
 from lss_uav_perception.pipeline import Pipeline, Step
+from lss_uav_perception.prefetch import prefetched
 from lss_uav_perception.records import NS_PER_S, Frame, InputError, Sensor, Track, View
 
-DECODED_AHEAD = 4
 Moment = Mapping[Sensor, Picture]
 
 
@@ -33,15 +32,11 @@ class Result:
 
 
 def _decoded_ahead(source: Source) -> Generator[Picture, None, None]:
-    pictures, any_read = source.read(), False
-    with ThreadPoolExecutor(1, "decoder") as decoder:
-        pending = [decoder.submit(next, pictures, None) for _ in range(DECODED_AHEAD)]
-        while (picture := pending.pop(0).result()) is not None:
-            pending.append(decoder.submit(next, pictures, None))
-            any_read = True
-            yield picture
-    if not any_read:
-        raise InputError(f"{source.name}: has no frame that can be read")
+    with closing(prefetched(source.read())) as pictures:
+        if (first := next(pictures, None)) is None:
+            raise InputError(f"{source.name}: has no frame that can be read")
+        yield first
+        yield from pictures
 
 
 def recorded_moments(sources: Mapping[Sensor, Source], lag_s: float) -> Generator[Moment, None, None]:

@@ -18,7 +18,7 @@ class SimulatedRigNode(PlayingNode):
         scene = Scene(Script(seed, 20, "day", cast, False, (960, 540), (480, 384), 20, 15))
 
         def entries() -> Iterator[Entry]:
-            return (entry._replace(topic=entry.topic[1:]) for entry in entries_of(scene))
+            return (entry._replace(topic=entry.topic[1:]) for entry in entries_of(scene, scene.moments()))
 
         cameras = {
             f"{s}/{name}": kind for s in SENSORS for name, kind in (("image_raw", IMAGE), ("camera_info", CAMERA_INFO))

@@ -65,17 +65,20 @@ class Camera:
         return self._record(rng, image), inside
 
     def _background(self, transform: Array, time_s: float) -> Array:
-        def warp(image: Array, top: int, shear: float = 0, drift: float = 0) -> Array:
-            place = np.array([[1, shear, drift], [0, 1, top], [0, 0, 1]])
-            return cv2.warpAffine(image, transform @ place, self.mounting.size, borderMode=cv2.BORDER_REFLECT)
+        width, height = self.mounting.size
+
+        def warp(image: Array, top: int, shear: float = 0, drift: float = 0, first_row: int = 0) -> Array:
+            matrix = transform @ [[1, shear, drift], [0, 1, top], [0, 0, 1]] - [[0, 0, 0], [0, 0, first_row]]
+            return cv2.warpAffine(image, matrix, (width, height - first_row), borderMode=cv2.BORDER_REFLECT)
 
         image = warp(self._sky, 0, drift=self._scenery.wind_px_s * time_s)
         sway = 0.012 * np.sin(2.3 * time_s) + 0.006 * np.sin(5.1 * time_s)
         for layer, shear in ((self._trees, sway), (self._built, 0.0)):
-            drift = -shear * (self._scenery.horizon - layer.top)
-            cover = warp(layer.cover, layer.top, shear, drift).astype(np.float32) / 255
-            cover[: max(0, round(transform[1] @ (self._sky.shape[1] / 2, layer.top, 1)))] = 0
-            image = cv2.blendLinear(warp(layer.image, layer.top, shear, drift), image, cover, 1 - cover)
+            first = max(0, round(transform[1] @ (self._sky.shape[1] / 2, layer.top, 1)))
+            if first < height:
+                place = layer.top, shear, -shear * (self._scenery.horizon - layer.top), first
+                cover = warp(layer.cover, *place).astype(np.float32) / 255
+                image[first:] = cv2.blendLinear(warp(layer.image, *place), image[first:], cover, 1 - cover)
         return cv2.GaussianBlur(image, (3, 3), self._blur_px).astype(np.float32)
 
     def _draw(self, image: Array, actor: Actor, transform: Array, time_s: float) -> Array:

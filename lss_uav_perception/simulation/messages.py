@@ -1,13 +1,14 @@
 """A simulated scene as the messages of a rig's drivers."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from lss_uav_perception.datasets.clips import Labels
 from lss_uav_perception.environment.readings import MESSAGE_FIELDS
 from lss_uav_perception.io.bag import Entry
-from lss_uav_perception.records import NS_PER_S, SENSORS, Sensor
+from lss_uav_perception.records import NS_PER_S, SENSORS, Frame, Sensor
 from lss_uav_perception.simulation.scene import Scene
 from lss_uav_perception.wire.messages import image_message
 from lss_uav_perception.wire.types import CAMERA_INFO, INSTRUMENTS, Message, header_at, make, to_bytes
@@ -23,11 +24,11 @@ def _info(scene: Scene, sensor: Sensor, header: Message) -> Message:
     return make(CAMERA_INFO, header=header, width=width, height=height, k=matrix, distortion_model="plumb_bob")
 
 
-def entries_of(scene: Scene) -> Iterator[Entry]:
+def entries_of(scene: Scene, moments: Iterable[tuple[Frame, Labels]]) -> Iterator[Entry]:
     """Images and their CameraInfo, and the instruments once a second."""
     start_ns = round(MIDNIGHT_S + 3600 * scene.readings["hour"]) * NS_PER_S
     second = -1
-    for frame, _ in scene.moments():
+    for frame, _ in moments:
         time_ns = start_ns + frame.stamp_ns
         header, messages = header_at(time_ns, f"{frame.sensor}_optical"), {}
         if frame.sensor == SENSORS[0] and second != frame.stamp_ns // NS_PER_S:

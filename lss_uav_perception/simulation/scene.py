@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from lss_uav_perception.datasets.clips import Labels
+from lss_uav_perception.prefetch import prefetched
 from lss_uav_perception.records import CLASSES, NS_PER_S, READINGS, SENSORS, Array, Condition, Frame, Sensor
 from lss_uav_perception.simulation.actors import Cast, cast_actors
 from lss_uav_perception.simulation.camera import Camera, Mounting
@@ -67,8 +68,8 @@ class Scene:
         return settings
 
     def moments(self) -> Iterator[tuple[Frame, Labels]]:
-        """Both cameras' frames in order of time."""
-        return heapq.merge(*map(self.film, SENSORS), key=lambda item: item[0].stamp_ns)
+        """Both cameras' frames in order of time, each camera's rendered on a thread of its own."""
+        return heapq.merge(*(prefetched(self.film(sensor)) for sensor in SENSORS), key=lambda item: item[0].stamp_ns)
 
     def pan(self, time_s: float) -> Array:
         """Where the mount points, in world pixels: a slow sweep, a tremor, and a jerk every few seconds."""

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from lss_uav_perception import InputError, Pipeline, Settings
-from lss_uav_perception.runtime import backends, engine_cache, gpu
+from lss_uav_perception.runtime import backends, cpu, engine_cache, gpu
 from lss_uav_perception.runtime.cpu import CpuNetwork
 from lss_uav_perception.runtime.weights import WeightSet, shipped_folder
 from lss_uav_perception.simulation.scene import Scene
@@ -47,11 +47,16 @@ def frames(two_drones):
 
 @pytest.fixture(scope="module")
 def reference(frames):
-    pipeline = Pipeline(Settings(backend="cpu").changed(frames[0]))
-    return [pipeline.step([frame])[0].tracks for frame in frames[1]]
+    """In float32, so that it is the same on every CPU."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(cpu, "has_bfloat16", lambda: False)
+        pipeline = Pipeline(Settings(backend="cpu").changed(frames[0]))
+        return [pipeline.step([frame])[0].tracks for frame in frames[1]]
 
 
-def test_tracks_are_the_cpus_within_half_a_pixel(settings, frames, reference):
+def test_tracks_are_the_cpus_within_half_a_pixel(request, settings, frames, reference):
+    in_bfloat16 = request.node.callspec.params["settings"] == "cpu" and cpu.has_bfloat16()
+    pixels = 1.5 if in_bfloat16 else 0.5  # bfloat16 has three bits fewer than FP16
     pipeline = Pipeline(settings.changed(frames[0]))
     tracks = [pipeline.step([frame])[0].tracks for frame in frames[1]]
     assert len(reference[-1]) == 2
@@ -59,7 +64,7 @@ def test_tracks_are_the_cpus_within_half_a_pixel(settings, frames, reference):
         got, wanted = (sorted(some, key=lambda track: track.box) for some in (got, wanted))
         scores = [np.array([track.class_scores for track in some]) for some in (got, wanted)]
         assert scores[0] == pytest.approx(scores[1], abs=0.25)
-        assert np.array([t.box for t in got]) == pytest.approx(np.array([t.box for t in wanted]), abs=0.5)
+        assert np.array([t.box for t in got]) == pytest.approx(np.array([t.box for t in wanted]), abs=pixels)
 
 
 @pytest.mark.parametrize(

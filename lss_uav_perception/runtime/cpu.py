@@ -31,6 +31,10 @@ def _core() -> Any:
     return load_openvino().Core()
 
 
+def has_bfloat16() -> bool:
+    return "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
 class CpuNetwork:
     """Compiles for each input shape on first use. Float layers run in bfloat16 where the CPU has it."""
 
@@ -39,10 +43,9 @@ class CpuNetwork:
             self._model = _core().read_model(path)
         except RuntimeError:
             raise InputError(f"{path}: not a readable ONNX network; run `lss-uav export` again") from None
-        fast = not exact and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         self._config = {
             "INFERENCE_NUM_THREADS": threads,
-            "INFERENCE_PRECISION_HINT": "bf16" if fast else "f32",
+            "INFERENCE_PRECISION_HINT": "bf16" if not exact and has_bfloat16() else "f32",
             "NUM_STREAMS": 1,
             "ENABLE_CPU_PINNING": False,  # two cameras' networks would be pinned to the same core
         }

@@ -291,6 +291,7 @@ def test_a_full_disk_is_an_error_and_leaves_valid_rows(recording, tmp_path):
 
     command = [
         sys.executable,
+        "-B",  # bytecode written under the limit would be cut short, and break every later import
         "-m",
         "lss_uav_perception",
         "run",

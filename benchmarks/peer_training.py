@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import torch
 import ultralytics
 from peer import TRAINING, WEIGHTS, Stage, describe_images, home, untrained
 
@@ -40,6 +41,7 @@ class Lesson(NamedTuple):
 CROPS = {"visible": Crops(192, 24, 6), "infrared": Crops(320, 16, 15)}  # a thermal frame fits whole
 # On the same core, the scout and the slower of our detectors took 56 minutes, and CSAFF's pass over `val` took 7.
 LESSONS = {"unseen": Lesson(["train"], 56, 0.002), "final": Lesson(["train", "val"], 15, 0.001)}
+GPU_SHARE = 0.25  # of those minutes, on a GPU
 
 
 def moments(data: Path, sensor: Sensor, splits: list[str]) -> Iterator[tuple[Array, Labels]]:
@@ -73,18 +75,20 @@ def _learn(data: Path, sensor: Sensor, stage: Stage, longer: float) -> None:
         folder, (cropped(rng, *one, crops.side_px) for one in moments(data, sensor, lesson.splits))
     )
     model = untrained(folder) if stage == "unseen" else ultralytics.YOLO(home(sensor, "unseen") / WEIGHTS)
-    batches, began = [], time.process_time()
+    batches, began, gpu = [], time.monotonic(), torch.cuda.is_available()
+    minutes = longer * lesson.minutes * (GPU_SHARE if gpu else 1)
     model.add_callback("on_train_batch_end", batches.append)
     cv2.setNumThreads(1)
     model.train(
-        data=images, imgsz=crops.side_px, time=longer * lesson.minutes / 60, batch=crops.batch, nbs=crops.batch,
-        device="cpu", workers=0, cache="ram", optimizer="AdamW", lr0=lesson.rate, warmup_bias_lr=0.0,
-        warmup_epochs=0.5, close_mosaic=1, val=False, plots=False, project=folder, name="run",
+        data=images, imgsz=crops.side_px, time=minutes / 60, batch=crops.batch, nbs=crops.batch,
+        device=0 if gpu else "cpu", workers=2 * gpu, amp=False, cache="ram", optimizer="AdamW", lr0=lesson.rate,
+        warmup_bias_lr=0.0, warmup_epochs=0.5, close_mosaic=1, val=False, plots=False, project=folder, name="run",
     )  # fmt: skip
     record = {
         "images": len(model.trainer.train_loader.dataset),
         "steps": len(batches),
-        "core_minutes": round((time.process_time() - began) / 60, 1),
+        "minutes": round((time.monotonic() - began) / 60, 1),
+        "on": torch.cuda.get_device_name() if gpu else "one CPU core",
     }
     (folder / TRAINING).write_text(json.dumps(record))
 

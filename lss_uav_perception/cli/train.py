@@ -31,7 +31,7 @@ def train(
     sensor: SensorOption = None,
     start: Annotated[Path | None, Option(help="Folder of weights to start from.")] = None,
     steps: Annotated[int | None, Option(min=1, help="For each network. Default: what suits it.")] = None,
-    batch: Annotated[int, Option(min=2)] = 96,
+    batch: Annotated[int | None, Option(min=2, help="Default: 96 on a CPU, 256 on a GPU.")] = None,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
     strength: Annotated[
         float, Option(min=0, max=1, help="How far the new CSAFF lies from that of --start to the trained one.")
@@ -45,7 +45,7 @@ def train(
 ) -> None:
     """Train a set of weights on labelled clips and simulated targets."""
     from lss_uav_perception.datasets.catalogue import find_clips
-    from lss_uav_perception.training.course import Course, choose_device, usual_steps
+    from lss_uav_perception.training.course import USUAL_BATCH, Course, choose_device, usual_steps
     from lss_uav_perception.training.trainer import Recipe
 
     if unknown := set(network or ()) - set(NETWORKS):
@@ -54,12 +54,13 @@ def train(
         raise InputError("--joint needs --start: the weights to fine-tune")
     if strength < 1 and not start:
         raise InputError("--strength needs --start: the weights to stay near")
+    chosen = choose_device(device, threads)
     recipes = [
         Recipe(
             name,
             preset,
             steps or usual_steps(name),
-            batch,
+            batch or USUAL_BATCH[chosen],
             rate,
             seed,
             str(start / f"{name}.safetensors") if start else None,
@@ -69,7 +70,6 @@ def train(
     ]
     clips = find_clips(data, split or (["train"] if (data / "splits.csv").exists() else []), sensor)
     with progress_bar() as progress:
-        chosen = choose_device(device, threads)
         course = Course(clips, scenes, out, cache or out / "cache", chosen, progress, strength=strength)
         if joint and start:
             course.jointly(recipes[0], start)

@@ -13,13 +13,18 @@ from lss_uav_perception.simulation.scene import Scene, Script
 FPS = 30.0
 WARM_UP_FRAMES = 30
 Images = Mapping[Sensor, Array]
+Sizes = Mapping[Sensor, tuple[int, int]]
 
 
-def simulated_frames(sizes: Mapping[Sensor, tuple[int, int]], targets: int, frames: int, seed: int) -> list[Images]:
+def simulated_scene(sizes: Sizes, targets: int, frames: int, seed: int) -> Scene:
     birds = targets // 3
     visible, infrared = (sizes.get(sensor, next(iter(sizes.values()))) for sensor in SENSORS)
     cast = Cast(targets - birds, 0, birds, 0, (6, 36))
-    scene = Scene(Script(seed, frames / FPS, "day", cast, False, visible, infrared, FPS, FPS))
+    return Scene(Script(seed, frames / FPS, "day", cast, False, visible, infrared, FPS, FPS))
+
+
+def simulated_frames(sizes: Sizes, targets: int, frames: int, seed: int) -> list[Images]:
+    scene = simulated_scene(sizes, targets, frames, seed)
     films = zip(*(scene.film(sensor) for sensor in sizes), strict=True)
     return [{frame.sensor: frame.image for frame, _ in moment} for moment in films]
 

@@ -1,7 +1,6 @@
 """The CSAFF paper's Tables 3 and 4 and Figs. 7-9, on its simulated flocks and on real tracks."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,8 @@ from lss_uav_perception.experiments.tables import table
 from lss_uav_perception.networks.csaff import WHOLE, Csaff, Parts
 from lss_uav_perception.records import CLASSES, CLUTTER, Array
 from lss_uav_perception.training.course import Course
-from lss_uav_perception.training.csaff import Batches, predict, train_csaff
+from lss_uav_perception.training.csaff import predict, train_csaff
+from lss_uav_perception.training.feeding import Batches
 from lss_uav_perception.training.glimpses import Film
 from lss_uav_perception.training.samples import Sampler, moments_of
 from lss_uav_perception.training.trainer import Recipe
@@ -56,12 +56,12 @@ def _ablate(course: Course, title: str, batches: Batches, test: Sequence[Array],
     scores: dict[str, list[tuple[float, ...]]] = {name: [] for name in VARIANTS}
     answers = {}
     for seed in range(SEEDS):
-        made = lru_cache(None)(lambda step, seed=seed: batches(np.random.default_rng([seed, step]), BATCH))
+        recipe = Recipe("csaff", steps=steps, batch=BATCH, seed=seed)
+        made = list(course.fed(batches, recipe))
         for name, parts in VARIANTS.items():
             torch.manual_seed(seed)
-            network, replay = Csaff("edge", parts=parts), map(made, range(steps))
-            recipe = Recipe("csaff", steps=steps, batch=BATCH, seed=seed)
-            train_csaff(network, lambda *_, replay=replay: next(replay), recipe, course.device, course.progress)  # type: ignore[misc]
+            network = Csaff("edge", parts=parts)
+            train_csaff(network, made, recipe, course.device, course.progress)
             answers[name] = predict(network, *inputs)
             said, present = answers[name][0][:, :CLUTTER].argmax(1), np.unique(classes)
             recalls = recall_score(classes, said, labels=(0, 1), average=None, zero_division=0)

@@ -51,7 +51,7 @@ def disagreement(wanted: list[Array], got: list[Array]) -> float:
     return float(np.max([np.abs(a - b).max() / max(np.abs(a).max(), 1) for a, b in zip(wanted, got, strict=True)]))
 
 
-class _Scattered:
+class Scattered:
     """Puts the peaks that a frame's graph returns back in their maps."""
 
     def __init__(self, peaks: Network, stride: int) -> None:
@@ -103,7 +103,7 @@ class GpuNetwork:
         if self._name == "scout" or (self._name in DETECTION_NETWORKS and shape[1:3] != (WINDOW_PX, WINDOW_PX)):
             height, width, side = next(size for size in FRAME_SIZES if size[2] >= max(shape))
             profile, most = Profile(((1, 16, 16, 3),), ((1, height, width, 3),), ((1, side, side, 3),)), 1
-            engine = self._engine(".peaks.onnx", profile, inputs, lambda peaks: _Scattered(peaks, STRIDES[self._name]))
+            engine = self._engine(".peaks.onnx", profile, inputs, lambda peaks: Scattered(peaks, STRIDES[self._name]))
         else:
             most = MAX_BATCH
             profile = Profile(*(tuple((batch, *part.shape[1:]) for part in inputs) for batch in (1, 8, most)))

@@ -69,7 +69,7 @@ class WeightSet:
 
     def network(self, name: NetworkName, threads: int) -> Network:
         if self.backend == "torch":
-            network: Network = import_module("lss_uav_perception.networks.backend").TorchNetwork(self.folder, name)
+            network: Network = import_module("lss_uav_perception.networks.backend").torch_network(self.folder, name)
             return network
         if self.backend == "cpu":
             return self._on_cpu(name, threads)

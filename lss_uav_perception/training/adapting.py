@@ -18,6 +18,7 @@ from lss_uav_perception.records import NETWORKS, SENSORS, InputError, NetworkNam
 from lss_uav_perception.settings import Settings
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
+from lss_uav_perception.training.cache import on_cpu
 from lss_uav_perception.training.course import Course
 from lss_uav_perception.training.csaff import train_csaff
 from lss_uav_perception.training.export import detectors_in, export_set, source_of
@@ -39,7 +40,8 @@ def _blend(name: NetworkName, start: Path, tuned: Path, out: Path, strength: flo
 def _mend_csaff(course: Course, recipe: Recipe, start: Path) -> None:
     network, preset = zoo.load("csaff", source_of("csaff", start))
     assert isinstance(network, Csaff)
-    train_csaff(network, Lessons(network, course.films()).batch, recipe, course.device, course.progress)
+    lessons = course.fed(Lessons(network, course.films()).batch, recipe)
+    train_csaff(network, lessons, recipe, course.device, course.progress)
     zoo.save(network, preset, course.out / "csaff.safetensors")
 
 
@@ -50,7 +52,7 @@ def _trial(settings: Settings, sensor: Sensor, seed: int) -> Tally:
 
 def _recalls(models: Path, clips: Sequence[Clip], scenes: int) -> Iterator[tuple[str, float]]:
     """The share of drones that are found and called drones."""
-    settings, jobs = Settings(models=str(models)), torch.get_num_threads()
+    settings, jobs = on_cpu(models), torch.get_num_threads()
     trials = [(settings, sensor, seed) for sensor in SENSORS for seed in range(scenes)]
     labelled = [clip for clip in clips if not clip.drone_free]
     for name, tallies in (

@@ -2,11 +2,11 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -20,6 +20,7 @@ from lss_uav_perception.files import whole
 from lss_uav_perception.records import NS_PER_S, Array, Frame, Sensor, Table, TableT
 from lss_uav_perception.sensing.history import LAGS_S, History, aligned
 from lss_uav_perception.sensing.luma import LumaScaler
+from lss_uav_perception.settings import Settings
 from lss_uav_perception.training.tighten import tighten
 
 STEP_S = LAGS_S[0]  # only frames this far apart are kept
@@ -60,16 +61,27 @@ class Reel:
         return np.dstack([now, *(aligned(self.frames[i], now, self.shifts[frame] - self.shifts[i]) for i in earlier)])
 
 
+class Footage(NamedTuple):
+    """What a Reel is recorded from."""
+
+    key: str
+    group: str
+    sensor: Sensor
+    complete: bool
+    source: Callable[[], Iterable[LabelledFrame]]
+    loose: bool = False
+
+
 def _save(path: Path, arrays: Mapping[str, Any]) -> None:
-    with whole(path) as partial, partial.open("wb") as file:
+    with whole(path) as unfinished, unfinished.open("wb") as file:
         np.savez(file, **arrays)
 
 
-def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
-    history, scaler = History(), LumaScaler()
+def _record(path: Path, footage: Footage) -> None:
+    history, scaler, loose = History(), LumaScaler(), footage.loose
     frames: list[Array] = []
     shifts, scenes, targets, due_ns = [], [], [], -np.inf
-    for frame, labels in source:
+    for frame, labels in footage.source():
         luma, stamp_ns = scaler(frame.image), frame.stamp_ns
         history.push(luma, stamp_ns, labels.boxes)
         if stamp_ns < due_ns or (frames and luma.shape != frames[0].shape):
@@ -82,13 +94,25 @@ def _record(stem: Path, source: Iterable[LabelledFrame], loose: bool) -> None:
         frames.append(luma)
         shifts.append(history.shift)
         scenes.append(history.scene)
-    np.save(stem.with_suffix(".npy"), frames)
-    _save(stem.with_suffix(".npz"), {"shifts": shifts, "scenes": scenes, "targets": np.reshape(targets, (-1, 7))})
+    np.save(path.with_suffix(".npy"), frames)
+    _save(path, {"shifts": shifts, "scenes": scenes, "targets": np.reshape(targets, (-1, 7))})
 
 
-def _stem(folder: Path, key: str) -> Path:
+def _filled(
+    folder: Path, store: Callable[[Path, Any], None], recipes: Mapping[str, Any], progress: Progress, doing: str
+) -> list[Path]:
+    """A file for each key. Those that the folder lacks are stored, on as many cores as torch may use."""
     folder.mkdir(parents=True, exist_ok=True)
-    return folder / hashlib.sha256(key.encode()).hexdigest()[:24]
+    paths = {folder / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npz": one for key, one in recipes.items()}
+    missing = [(path, one) for path, one in paths.items() if not path.exists()]
+    for _ in progress.track(in_parallel(store, missing, torch.get_num_threads()), len(missing), description=doing):
+        pass
+    return list(paths)
+
+
+def on_cpu(models: Path) -> Settings:
+    """For work with a process to each core, which would fill a GPU's memory."""
+    return Settings(models=str(models), backend="cpu")
 
 
 detector_for = cache(Detector)  # one for each process, since loading it takes longer than a clip does
@@ -102,28 +126,20 @@ def _store(path: Path, make: Callable[[], Table | None]) -> None:
 def cached_tables(
     folder: Path, makers: Mapping[str, Callable[[], TableT | None]], kind: type[TableT], progress: Progress, doing: str
 ) -> Iterator[TableT | None]:
-    """What each maker gives, unless the folder already has its key. They run on as many cores as torch may use."""
-    paths = {_stem(folder, key).with_suffix(".npz"): make for key, make in makers.items()}
-    missing = [(path, make) for path, make in paths.items() if not path.exists()]
-    for _ in progress.track(in_parallel(_store, missing, torch.get_num_threads()), len(missing), description=doing):
-        pass
-    for path in paths:
+    """What each maker gives, unless the folder already has its key."""
+    for path in _filled(folder, _store, makers, progress, doing):
         with np.load(path) as saved:
             yield kind(**saved) if saved.files else None
 
 
-def cached(
-    folder: Path, key: str, source: Callable[[], Iterable[LabelledFrame]], loose: bool = False
-) -> tuple[Array, Array, Array, Array]:
-    """The arrays of a Reel, recorded from `source` unless the folder already has this `key`."""
-    stem = _stem(folder, key)
-    if not stem.with_suffix(".npz").exists():
-        _record(stem, source(), loose)
-    with np.load(stem.with_suffix(".npz")) as saved:
-        shifts, scenes, targets = saved["shifts"], saved["scenes"], saved["targets"]
-    # Every mapping holds a file open, and sets of stills have thousands.
-    frames = np.load(stem.with_suffix(".npy"), mmap_mode="r" if len(scenes) > 30 else None)
-    return np.asarray(frames), shifts, scenes, targets
+def cached_reels(folder: Path, footage: Sequence[Footage], progress: Progress) -> Iterator[Reel]:
+    by_key = {one.key: one for one in footage}
+    for one, path in zip(by_key.values(), _filled(folder, _record, by_key, progress, "Reading clips"), strict=True):
+        with np.load(path) as saved:
+            shifts, scenes, targets = saved["shifts"], saved["scenes"], saved["targets"]
+        # Every mapping holds a file open, and sets of stills have thousands.
+        frames = np.load(path.with_suffix(".npy"), mmap_mode="r" if len(scenes) > 30 else None)
+        yield Reel(one.group, one.sensor, one.complete, np.asarray(frames), shifts, scenes, targets)
 
 
 def clip_key(clip: Clip) -> str:
@@ -142,10 +158,5 @@ def excerpts(clip: Clip) -> Iterator[LabelledFrame]:
             yield replace(frame, stamp_ns=frame.stamp_ns + (every > 1) * stretch * 10 * NS_PER_S), labels
 
 
-def reel_of(clip: Clip, folder: Path) -> Reel:
-    return Reel(
-        clip.group,
-        clip.sensor,
-        clip.complete,
-        *cached(folder, clip_key(clip), lambda: excerpts(clip), clip.loose),
-    )
+def footage_of(clip: Clip) -> Footage:
+    return Footage(clip_key(clip), clip.group, clip.sensor, clip.complete, partial(excerpts, clip), clip.loose)

@@ -15,7 +15,7 @@ from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.simulation.scenery import WEATHER
 from lss_uav_perception.training import props
-from lss_uav_perception.training.cache import STEP_S, LabelledFrame, Reel, cached, reel_of
+from lss_uav_perception.training.cache import STEP_S, Footage, LabelledFrame, Reel, cached_reels, footage_of
 
 PROPS_PER_SCENE = 30
 
@@ -49,15 +49,15 @@ def _empty_scene(script: Script, sensor: Sensor) -> Iterator[LabelledFrame]:
 
 def gather_reels(clips: Sequence[Clip], scenes: int, cache: Path, progress: Progress) -> list[Reel]:
     """The clips, then simulated backgrounds."""
-    reels = [reel_of(clip, cache) for clip in progress.track(clips, description="Reading clips")]
-    for index in progress.track(range(scenes), description="Simulating backgrounds"):
+    footage = list(map(footage_of, clips))
+    for index in range(scenes):
         condition = list(WEATHER)[index % len(WEATHER)] if index % 12 < 6 else "day"
         size, fps = (640, 512), 1 / STEP_S
         script = Script(100_000 + index, 0.55, condition, Cast(0, 0, 0, 0), index % 5 == 0, size, size, fps, fps)
         for sensor in SENSORS:
-            arrays = cached(cache, f"{script} {sensor}", partial(_empty_scene, script, sensor))
-            reels.append(Reel(f"simulated {sensor}", sensor, True, *arrays))
-    return reels
+            source = partial(_empty_scene, script, sensor)
+            footage.append(Footage(f"{script} {sensor}", f"simulated {sensor}", sensor, True, source))
+    return list(cached_reels(cache, footage, progress))
 
 
 def gather(clips: Sequence[Clip], scenes: int, cache: Path, seed: int, progress: Progress) -> Corpus:

@@ -9,7 +9,7 @@ from pathlib import Path
 import cv2
 import torch
 from rich.progress import Progress
-from torch import nn
+from torch import Tensor, nn
 
 from lss_uav_perception.datasets.clips import Clip
 from lss_uav_perception.memory import keep_freed_memory
@@ -22,10 +22,13 @@ from lss_uav_perception.training.corpus import gather, gather_reels
 from lss_uav_perception.training.decoys import find_decoys
 from lss_uav_perception.training.examples import Examples, gather_examples
 from lss_uav_perception.training.export import detectors_in, export_set, source_of
+from lss_uav_perception.training.feeding import Batches, Feed
 from lss_uav_perception.training.glimpses import Film, gather_films, training_script
 from lss_uav_perception.training.joint import fine_tune
 from lss_uav_perception.training.samples import Sampler
 from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
+
+USUAL_BATCH = {"cpu": Recipe.batch, "cuda": 256}  # a GPU takes about as long over either
 
 
 def usual_steps(network: NetworkName) -> int:
@@ -85,7 +88,7 @@ class Course:
             raise InputError(f"{self.out}: already holds weights; choose another folder")
         self.borrow(start, NETWORKS)
         corpus = gather(self.clips, self.scenes, self.cache, recipe.seed, self.progress)
-        fine_tune(start, self.out, corpus, self.examples(), recipe, self.progress)
+        fine_tune(start, self.out, corpus, self.examples(), recipe, self.device, self.progress)
 
     def borrow(self, start: Path | None, names: Iterable[str]) -> None:
         self.out.mkdir(parents=True, exist_ok=True)
@@ -112,6 +115,9 @@ class Course:
         scripts = list(map(training_script, range(self.scenes)))
         return gather_films(self.detectors(), self.clips, scripts, self.cache, self.progress)
 
+    def fed(self, batches: Batches, recipe: Recipe) -> Iterable[Sequence[Tensor]]:
+        return Feed(batches, recipe.seed, recipe.batch).over(range(recipe.steps), self.device)
+
     def _eadw(self, recipe: Recipe) -> tuple[nn.Module, Preset]:
         return eadw.train_eadw(self.examples(), recipe.preset, recipe.seed, steps=recipe.steps), recipe.preset
 
@@ -123,7 +129,7 @@ class Course:
         assert isinstance(network, Csaff)
         videos = [clip for clip in self.clips if clip.is_video]
         sampler = Sampler(self.films(), find_decoys(gather_reels(videos, self.scenes, self.cache, self.progress)))
-        curve = csaff.train_csaff(network, sampler.batch, recipe, self.device, self.progress)
+        curve = csaff.train_csaff(network, self.fed(sampler.batch, recipe), recipe, self.device, self.progress)
         plot_curve(curve, self.out / "csaff.png")
         if recipe.start:
             zoo.blend(network, zoo.load("csaff", Path(recipe.start))[0], self.strength)

@@ -36,7 +36,7 @@ from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.degrading import Degrader
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.simulation.scenery import WEATHER, instrument_readings
-from lss_uav_perception.training.cache import cached_tables, detector_for
+from lss_uav_perception.training.cache import cached_tables, detector_for, on_cpu
 
 EXCERPT_FRAMES = 45
 PSEUDO_PAIRS = 600  # from each pair of excerpts
@@ -133,7 +133,7 @@ def _degraded(settings: Settings, clips: dict[Sensor, list[Clip]], index: int) -
 
 def gather_examples(models: Path, clips: Sequence[Clip], scenes: int, cache: Path, progress: Progress) -> Examples:
     """From `scenes` simulated pairs, and as many of degraded real clips if there are some of each band."""
-    settings = Settings(models=str(models))
+    settings = on_cpu(models)
     key = f"eadw {WeightSet.open(settings).detectors_version}"
     makers = {f"{key} {training_script(index)}": partial(_simulated, settings, index) for index in range(scenes)}
     usable = [clip for clip in clips if clip.complete and clip.is_video]

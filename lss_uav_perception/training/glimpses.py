@@ -21,7 +21,7 @@ from lss_uav_perception.settings import Settings
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
 from lss_uav_perception.tracking.tracker import Tracker
-from lss_uav_perception.training.cache import cached_tables, clip_key, detector_for, excerpts
+from lss_uav_perception.training.cache import cached_tables, clip_key, detector_for, excerpts, on_cpu
 
 UNLABELLED = -1  # in place of a class
 CREDULITY = 15.0  # on the detector's odds. It knows its own training clips too well to track their clutter unaided.
@@ -109,7 +109,7 @@ def gather_films(
     models: Path, clips: Sequence[Clip], scripts: Sequence[Script], cache: Path, progress: Progress
 ) -> list[Film]:
     """The scripts are filmed in each band by turns."""
-    settings, clips = Settings(models=str(models)), [clip for clip in clips if clip.is_video]
+    settings, clips = on_cpu(models), [clip for clip in clips if clip.is_video]
     key, bands = f"glimpses {WeightSet.open(settings).detectors_version}", [SENSORS[s.seed % 2] for s in scripts]
     makers = {f"{key} {clip_key(clip)}": partial(_of_clip, settings, clip) for clip in clips}
     makers |= {f"{key} {s}": partial(of_script, settings, s, band) for s, band in zip(scripts, bands, strict=True)}

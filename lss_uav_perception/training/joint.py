@@ -1,5 +1,6 @@
 """The EADW paper's second stage: both detectors, EADW and the masses' curves, fine-tuned together."""
 
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -52,32 +53,31 @@ def _look(detector: nn.Module, stacks: Tensor, wanted: Tensor, flying: Tensor) -
     return logits[cells], features.flatten(1, 2)[cells]
 
 
-def fine_tune(start: Path, out: Path, corpus: Corpus, examples: Examples, recipe: Recipe, progress: Progress) -> None:
+def fine_tune(
+    start: Path, out: Path, corpus: Corpus, examples: Examples, recipe: Recipe, device: str, progress: Progress
+) -> None:
     """Unrelated crops of the two bands stand in for pairs. `examples` lend each condition its environment vectors."""
     names: tuple[NetworkName, ...] = *SENSORS, "eadw"
     loaded = {name: zoo.load(name, source_of(name, start)) for name in names}
-    networks = {name: network for name, (network, _) in loaded.items()}
+    networks = {name: network.to(device) for name, (network, _) in loaded.items()}
     makers = {sensor: CropMaker(corpus, sensor, WINDOW_PX, 44) for sensor in SENSORS}
     optimiser = torch.optim.AdamW([p for network in networks.values() for p in network.parameters()], weight_decay=0)
+    floats = partial(torch.tensor, dtype=torch.float32, device=device)
     for step in progress.track(range(recipe.steps), description="Fine-tuning jointly"):
         rng = np.random.default_rng([recipe.seed, step])
         flying, rows = rng.random(recipe.batch) < 0.5, rng.integers(len(examples), size=recipe.batch)
         conditions, loss, looks = [list(WEATHER)[index] for index in examples.conditions[rows]], torch.zeros(()), []
         for sensor in SENSORS:
             clear, degraded, wanted = _crops(rng, makers[sensor], sensor, flying, conditions)
-            loss = loss + sum(losses(networks[sensor](clear)[0], wanted, 2.0).values())
-            looks.append(_look(networks[sensor], degraded, wanted, torch.from_numpy(flying)))
+            loss = loss + sum(losses(networks[sensor](clear.to(device))[0], wanted, 2.0).values())
+            looks.append(_look(networks[sensor], degraded.to(device), wanted.to(device), floats(flying) > 0))
         raw = torch.stack([logits for logits, _ in looks], 1)
         seen = raw > SEEN_LOGIT
-        logits = (raw - torch.from_numpy(rng.uniform(MOVING_DOUBT, FIXED_DOUBT, (recipe.batch, 1))).float()).clamp(
-            -5.8, 5.8
-        )
+        logits = (raw - floats(rng.uniform(MOVING_DOUBT, FIXED_DOUBT, (recipe.batch, 1)))).clamp(-5.8, 5.8)
         features = [own * seen[:, camera, None] for camera, (_, own) in enumerate(looks)]
-        (output,) = networks["eadw"](
-            torch.cat([torch.from_numpy(examples.contexts[rows]).float(), logits * seen, seen, *features], 1)
-        )
+        (output,) = networks["eadw"](torch.cat([floats(examples.contexts[rows]), logits * seen, seen, *features], 1))
         optimiser.zero_grad()
-        (loss + fusion_loss(output, torch.sigmoid(logits) * seen, torch.from_numpy(flying).float())).backward()
+        (loss + fusion_loss(output, torch.sigmoid(logits) * seen, floats(flying))).backward()
         optimiser.param_groups[0]["lr"] = (recipe.rate or RATE) * min((step + 1) / 20, 1 - step / recipe.steps)
         optimiser.step()
     for name, (network, preset) in loaded.items():

@@ -43,12 +43,13 @@ def giou_loss(centres: Tensor, sizes: Tensor, true_centres: Tensor, true_sizes: 
 
 
 def losses(maps: Tensor, wanted: Tensor, positive_weight: float) -> dict[str, Tensor]:
-    """The loss's terms, each a mean over the crops."""
+    """The loss's terms, each a mean over the crops. `wanted` is on the CPU, so that no GPU is waited for."""
+    positive = (wanted[..., POSITIVE] > 0).nonzero().to(maps.device, non_blocking=True).unbind(1)
+    wanted = wanted.to(maps.device, non_blocking=True)
     logits = maps[..., CONFIDENCE]
     presence = positive_weight * wanted[..., POSITIVE] * F.softplus(-logits) + wanted[..., NEGATIVE] * F.softplus(
         logits
     )
-    positive = wanted[..., POSITIVE] > 0
     said, true = maps[positive], wanted[positive]
     giou = giou_loss(said[:, OFFSET], said[:, LOG_SIZE].clamp(-3, 5).exp(), true[:, OFFSET], true[:, LOG_SIZE].exp())
     # GIoU alone barely pulls on boxes of a few pixels that do not overlap yet.

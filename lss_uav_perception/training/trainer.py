@@ -1,6 +1,5 @@
 """Trains one network in rounds: mine its mistakes, learn, save. A run resumes at its last round."""
 
-import os
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -8,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 from matplotlib.figure import Figure
+from numpy.random import Generator
 from rich.progress import Progress
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
 
 from lss_uav_perception.detection.maps import DETECTOR_STRIDE, SCOUT_STRIDE
 from lss_uav_perception.networks import zoo
@@ -18,6 +17,7 @@ from lss_uav_perception.records import WINDOW_PX, Array, InputError, NetworkName
 from lss_uav_perception.training import checkpoint
 from lss_uav_perception.training.corpus import Corpus
 from lss_uav_perception.training.crops import CropMaker
+from lss_uav_perception.training.feeding import Feed
 from lss_uav_perception.training.loss import losses, wanted_map
 from lss_uav_perception.training.mining import mine
 from lss_uav_perception.training.optimiser import Optimiser
@@ -45,19 +45,6 @@ class Recipe:
         return peak * min((step + 1) / min(100, self.steps / 10), 1, (self.steps - step) / (0.7 * self.steps))
 
 
-class _Batches(Dataset[tuple[Array, Array]]):
-    """A batch depends only on the seed, its step and the mined mistakes, whoever makes it and when."""
-
-    def __init__(self, maker: CropMaker, recipe: Recipe, stride: int) -> None:
-        self._maker, self._recipe, self._stride = maker, recipe, stride
-
-    def __getitem__(self, step: int) -> tuple[Array, Array]:
-        maker, rng = self._maker, np.random.default_rng([self._recipe.seed, step])
-        crops = [maker(rng) for _ in range(self._recipe.batch)]
-        wanted = [wanted_map(crop.targets, maker.side, self._stride, maker.max_target_px) for crop in crops]
-        return np.stack([crop.stack for crop in crops]), np.stack(wanted)
-
-
 class Trainer:
     def __init__(self, recipe: Recipe, corpus: Corpus, out: Path, device: str) -> None:
         self._recipe, self._out, self._device = recipe, out, torch.device(device)
@@ -71,26 +58,31 @@ class Trainer:
         self._optimiser = Optimiser(self.network)
         if recipe.network == "scout":
             # A miss by the scout is final, and a false alarm only costs a window.
-            self._maker, stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
+            self._maker, self._stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
         else:
             maker = CropMaker(corpus, "visible" if recipe.network == "visible" else "infrared", WINDOW_PX, 44)
-            self._maker, stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.0
-        self._batches = _Batches(self._maker, recipe, stride)
+            self._maker, self._stride, self._positive_weight = maker, DETECTOR_STRIDE, 2.0
         # Without the instructions for it, bfloat16 is far slower than float32.
         self._mixed = (
             torch.cuda.is_bf16_supported() if self._device.type == "cuda" else torch.cpu._is_avx512_bf16_supported()
         )
 
+    def _batch(self, rng: Generator, count: int) -> tuple[Array, Array]:
+        maker = self._maker
+        crops = [maker(rng) for _ in range(count)]
+        wanted = [wanted_map(crop.targets, maker.side, self._stride, maker.max_target_px) for crop in crops]
+        return np.stack([crop.stack for crop in crops]), np.stack(wanted)
+
     def _forward(self, stacks: Tensor) -> Tensor:
         with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
-            maps: Tensor = self.network(stacks.to(self._device))[0]
+            maps: Tensor = self.network(stacks.to(self._device, non_blocking=True))[0]
         return maps.float()
 
-    def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> dict[str, float]:
+    def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> dict[str, Tensor]:
         self.network.train(not self._recipe.frozen_statistics)
-        terms = losses(self._forward(stacks), wanted.to(self._device), self._positive_weight)
+        terms = losses(self._forward(stacks), wanted, self._positive_weight)
         self._optimiser.step(torch.stack(list(terms.values())).sum(), self._recipe.rate_at(step))
-        return {name: term.item() for name, term in terms.items()}
+        return {name: term.detach() for name, term in terms.items()}
 
     def _mine(self, step: int, steps: int) -> Array:
         self.network.eval()
@@ -111,7 +103,7 @@ class Trainer:
                 raise InputError(f"{state}: belongs to a run with other data or options; choose another folder")
             notes, mistakes = saved, checkpoint.restore(state, self.network, self._optimiser.parts).numpy()
         task = progress.add_task(f"Training {name}", total=recipe.steps, completed=notes["step"])
-        workers = min(os.cpu_count() or 1, 16) - 1 if self._device.type == "cuda" else 0
+        feed = Feed(self._batch, recipe.seed, recipe.batch)
         while (first := notes["step"]) < recipe.steps:
             steps = range(first, min(first + ROUND_STEPS, recipe.steps))
             if first or recipe.start:
@@ -120,13 +112,11 @@ class Trainer:
                 ]
             self._maker.set_mistakes(mistakes)
             recent = []
-            for step, (stacks, wanted) in zip(
-                steps, DataLoader(self._batches, None, sampler=steps, num_workers=workers), strict=True
-            ):
+            for step, (stacks, wanted) in zip(steps, feed.over(steps, self._device.type), strict=True):
                 recent.append(self.learn(stacks, wanted, step))
                 progress.update(task, advance=1)
                 if len(recent) == LOG_STEPS or step == steps[-1]:
-                    means = {key: float(np.mean([terms[key] for terms in recent])) for key in recent[0]}
+                    means = {key: torch.stack([terms[key] for terms in recent]).mean().item() for key in recent[0]}
                     notes["curve"].append({"step": step + 1, **means})
                     progress.update(task, description=f"Training {name}, loss {sum(means.values()):.3f}")
                     recent.clear()

@@ -31,7 +31,7 @@ def train(
     sensor: SensorOption = None,
     start: Annotated[Path | None, Option(help="Folder of weights to start from.")] = None,
     steps: Annotated[int | None, Option(min=1, help="For each network. Default: what suits it.")] = None,
-    batch: Annotated[int | None, Option(min=2, help="Default: 96 on a CPU, 256 on a GPU.")] = None,
+    batch: Annotated[int | None, Option(min=2, help="Default: 96 on a CPU, 192 on a GPU.")] = None,
     rate: Annotated[float | None, Option(min=0, help="Peak learning rate.")] = None,
     strength: Annotated[
         float, Option(min=0, max=1, help="How far the new CSAFF lies from that of --start to the trained one.")

@@ -122,7 +122,7 @@ class Window:
         # Only a point in both views, at a time when both saw something, could have found a partner.
         landed_back = _mapped(np.linalg.inv(registration.matrix), seen)
         chances = [
-            ((z.real > 0) & (z.real < w) & (z.imag > 0) & (z.imag < h) & np.isfinite(other).any(0)).sum()
+            int(((z.real > 0) & (z.real < w) & (z.imag > 0) & (z.imag < h) & np.isfinite(other).any(0)).sum())
             for z, (w, h), other in ((landed, self.sizes[:2], seen), (landed_back, self.sizes[2:], landed))
         ]
         share = max(len(paths) / max(chances[0], 1), near.any(0).sum() / max(chances[1], 1))

@@ -142,7 +142,7 @@ class Fusion:
         here, (sure, sure_there) = in_view(landed, view.size), (p > SURE_PROBABILITY for p in probabilities)
         if chances := min((sure & covered).sum(), (sure_there & here).sum()):
             lined_up = aligned & (sure | sure_there[partners])
-            self.registrar.note(lined_up.sum() >= 0.4 * chances, feed.dt_s)
+            self.registrar.note(bool(lined_up.sum() >= 0.4 * chances), feed.dt_s)
         free = others(len(theirs), partners[partners >= 0])
         free = free[here[free] & (probabilities[1][free] > MIN_BORROWED_PROBABILITY)]
         if not len(free) or (sure.any() and any(one.settling_s for one in self._feeds.values())):

@@ -92,9 +92,10 @@ class _Camera:
         old = rows >= 0
         self._filters.update(rows[old], verdicts.boxes[old])
         if not old.all():
-            rows[~old] = len(lives) + np.arange(len(rows) - old.sum())
+            born = int((~old).sum())
+            rows[~old] = len(lives) + np.arange(born)
             self._filters = self._filters.join(Filters.start(verdicts.boxes[~old]))
-            lives = self.lives = lives.join(Lives.start(len(rows) - old.sum()))
+            lives = self.lives = lives.join(Lives.start(born))
         lives.tracklet_ids[rows[own]] = verdicts.tracklet_ids[own]
         # A partner is remembered through the frames in which it goes unseen, until another track has it.
         paired = verdicts.partner_ids != NO_TRACKLET

@@ -24,7 +24,8 @@ def fusion_loss(output: Tensor, probabilities: Tensor, flying: Tensor) -> Tensor
     fused = output[:, 2]
     visible, infrared = map(camera_mass, probabilities.T, weighing.curves)
     mass, _ = resolve(visible, infrared, fused_mass(fused), tuple(weighing.weights.T), weighing.curves)
-    guesses = fused, (mass.present + mass.plausibility) / 2, (weighing.weights * probabilities).sum(1)
+    weighted = (torch.as_tensor(weighing.weights) * probabilities).sum(1)
+    guesses = fused, (mass.present + mass.plausibility) / 2, weighted
     return torch.stack([F.binary_cross_entropy(guess.clamp(1e-5, 1 - 1e-5), flying) for guess in guesses]).sum()
 
 

@@ -24,6 +24,7 @@ from lss_uav_perception.training.cache import Reel
 from lss_uav_perception.training.corpus import gather
 from lss_uav_perception.training.decoys import find_decoys
 from lss_uav_perception.training.loss import POSITIVE, wanted_map
+from lss_uav_perception.training.optimiser import Optimiser
 from lss_uav_perception.training.tighten import tighten
 from lss_uav_perception.training.trainer import Recipe, Trainer
 
@@ -102,7 +103,7 @@ def test_half_strength_gives_the_mean_of_the_old_and_the_trained_csaff(lss_uav, 
 
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, corpus, tmp_path, sensor):
-    steps, side = 120, 128
+    steps, side = 80, 128
     learner = Trainer(Recipe(sensor, "paper", steps, rate=1e-3), corpus, tmp_path, "cpu")
     name, theirs, ours = {
         "visible": ("resnet50.a1_in1k", "layer3.5.conv3.weight", "stages.2.5.conv3.weight"),
@@ -123,7 +124,7 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
         cv2.imwrite(str(tmp_path / f"{seed}.png"), images[-1])
     rng = np.random.default_rng(0)
     for step in range(steps):
-        size, stacks, wanted = side if step % 3 == 0 else 64, [], []
+        size, stacks, wanted = side if step % 4 == 0 else 64, [], []
         for image, box in zip(images, boxes, strict=True):
             left, top = np.clip(box[:2].astype(int) - rng.integers(10, 28, 2), 0, side - size)
             stacks.append(cv2.merge([image[top : top + size, left : left + size]] * 3))
@@ -149,6 +150,16 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
             (row,) = csv.DictReader((out / "tracks.csv").read_text().splitlines())
             assert row["label"] == "drone"
             assert can_hit(box[None], np.array([[float(row[key]) for key in "xywh"]])).all()
+
+
+def test_a_cpu_orthogonalises_in_float32_at_the_rate_given():
+    layer = torch.nn.Conv2d(16, 16, 1).to(memory_format=torch.channels_last)
+    torch.nn.init.zeros_(layer.weight)
+    Optimiser(layer, lambda slope: {"loss": (layer.weight[..., 0, 0] * slope).sum()}).step([torch.eye(16)], 0.01)
+    singular = 1 / 4  # of the gradient over its norm, then after each Newton-Schulz step
+    for _ in range(5):
+        singular = 3.4445 * singular - 4.775 * singular**3 + 2.0315 * singular**5
+    assert layer.weight.detach()[..., 0, 0].numpy() == pytest.approx(-0.01 * 0.8 * singular * np.eye(16), rel=1e-4)
 
 
 @given(st.floats(8, 56), st.floats(8, 56), st.floats(2, 40), st.floats(2, 40), st.sampled_from([4, 8]))

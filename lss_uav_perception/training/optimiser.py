@@ -27,7 +27,9 @@ class _InFloat32(TorchFunctionMode):
     """torch's Muon works in bfloat16, which most CPUs only emulate, at a tenth of the speed."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return args[0].clone() if func is Tensor.bfloat16 and args[0].is_cpu else func(*args, **kwargs or {})
+        kwargs = kwargs or {}
+        casts = func is Tensor.bfloat16 or (func is Tensor.to and kwargs.get("dtype") is torch.bfloat16)
+        return args[0].clone() if casts and args[0].is_cpu else func(*args, **kwargs)
 
 
 class Optimiser:

@@ -19,6 +19,7 @@ from lss_uav_perception.evaluation.hits import can_hit
 from lss_uav_perception.io.bag import Bag
 from lss_uav_perception.records import SENSORS, InputError, Observation
 from lss_uav_perception.ros.node import ALL_LATCHED, LATCHED, ros_class
+from lss_uav_perception.ros.plan import PLANS
 from lss_uav_perception.simulation.scene import Scene
 from lss_uav_perception.wire import types
 from lss_uav_perception.wire.messages import image_message, record_from, record_message
@@ -94,6 +95,12 @@ def test_a_colcon_build_replays_a_bag_to_the_same_tracks_as_the_command(rig, lss
     assert (points["id"].tolist(), points["sensors"].tolist(), points["assumed_lens"].any()) == ([1, 2], [3, 3], False)
     azimuths = sorted(float(row["azimuth"]) for row in rows if row["sensor"] == "visible" and row["frame"] == "59")
     assert sorted(np.degrees(np.arctan2(-points["y"], points["x"]))) == pytest.approx(azimuths, abs=0.01)
+
+
+@pytest.mark.parametrize("plan", PLANS.values())
+def test_a_missing_rviz_fails_the_launch_before_any_node_starts(plan):
+    given = {name: default for name, (default, _) in plan.arguments.items()} | {"rviz": "true", "bag": "flight"}
+    assert plan.starts(given)[0].package == "rviz2"
 
 
 def test_the_demo_fills_the_rviz_layout_in_its_namespace_only(rig):

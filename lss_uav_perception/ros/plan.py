@@ -71,7 +71,8 @@ def _stages(given: Arguments, simulated_time: bool, remappings: dict[str, str]) 
         with suppress(OSError, yaml.YAMLError, LookupError, TypeError):  # the nodes name what is wrong with the file
             stated = str(yaml.safe_load(Path(config).read_bytes())["rig"]["frame"] or "")
         layout = "-d", str(installed_folder("config") / "rig.rviz"), "-f", rig_frame(stated, given["namespace"])
-        starts.append(Start("rviz2", {"use_sim_time": simulated_time}, {}, False, "rviz2", layout))
+        # First, because if RViz is not installed, launch gives up and leaves the nodes before it running.
+        starts.insert(0, Start("rviz2", {"use_sim_time": simulated_time}, {}, False, "rviz2", layout))
     return starts
 
 

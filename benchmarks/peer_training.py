@@ -41,7 +41,7 @@ class Lesson(NamedTuple):
 CROPS = {"visible": Crops(192, 24, 6), "infrared": Crops(320, 16, 15)}  # a thermal frame fits whole
 # On the same core, the scout and the slower of our detectors took 56 minutes, and CSAFF's pass over `val` took 7.
 LESSONS = {"unseen": Lesson(["train"], 56, 0.002), "final": Lesson(["train", "val"], 15, 0.001)}
-GPU_SHARE = 0.15  # of those minutes, on a GPU
+GPU_SHARE = 0.25  # of those minutes, on a GPU
 
 
 def moments(data: Path, sensor: Sensor, splits: list[str]) -> Iterator[tuple[Array, Labels]]:

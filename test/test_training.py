@@ -155,7 +155,7 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
 def test_a_cpu_orthogonalises_in_float32_at_the_rate_given():
     layer = torch.nn.Conv2d(16, 16, 1).to(memory_format=torch.channels_last)
     torch.nn.init.zeros_(layer.weight)
-    Optimiser(layer, lambda slope: {"loss": (layer.weight[..., 0, 0] * slope).sum()}).step([torch.eye(16)], 0.01)
+    Optimiser(layer).step(layer.weight[..., 0, 0].trace(), 0.01)
     singular = 1 / 4  # of the gradient over its norm, then after each Newton-Schulz step
     for _ in range(5):
         singular = 3.4445 * singular - 4.775 * singular**3 + 2.0315 * singular**5

@@ -28,7 +28,7 @@ from lss_uav_perception.training.joint import fine_tune
 from lss_uav_perception.training.samples import Sampler
 from lss_uav_perception.training.trainer import Recipe, Trainer, plot_curve
 
-USUAL_BATCH = {"cpu": Recipe.batch, "cuda": 2 * Recipe.batch}  # a GPU waits for the cores that make the batches
+USUAL_BATCH = {"cpu": Recipe.batch, "cuda": 2 * Recipe.batch}  # a GPU takes about as long over either
 
 
 def usual_steps(network: NetworkName) -> int:

@@ -20,10 +20,12 @@ def train_csaff(
     Leaves the network on the CPU, and returns its learning curve.
     """
     network.to(device, memory_format=torch.channels_last).train(not recipe.frozen_statistics)  # type: ignore[call-overload]
-    optimiser = Optimiser(network, lambda *batch: {"total": network.loss(*(part.float() for part in batch))})
-    losses, task = torch.zeros(recipe.steps, device=device), progress.add_task("Training csaff", total=recipe.steps)
+    optimiser, losses = Optimiser(network), torch.zeros(recipe.steps, device=device)
+    task = progress.add_task("Training csaff", total=recipe.steps)
     for step, batch in enumerate(batches):
-        losses[step] = optimiser.step(batch, recipe.rate_at(step))["total"]
+        loss = network.loss(*(part.to(device, non_blocking=True).float() for part in batch))
+        optimiser.step(loss, recipe.rate_at(step))
+        losses[step] = loss.detach()
         progress.advance(task)
     progress.remove_task(task)
     network.cpu().eval()

@@ -68,9 +68,9 @@ def fine_tune(
         flying, rows = rng.random(recipe.batch) < 0.5, rng.integers(len(examples), size=recipe.batch)
         conditions, loss, looks = [list(WEATHER)[index] for index in examples.conditions[rows]], torch.zeros(()), []
         for sensor in SENSORS:
-            clear, degraded, wanted = (c.to(device) for c in _crops(rng, makers[sensor], sensor, flying, conditions))
-            loss = loss + sum(losses(networks[sensor](clear)[0], wanted, 2.0).values())
-            looks.append(_look(networks[sensor], degraded, wanted, floats(flying) > 0))
+            clear, degraded, wanted = _crops(rng, makers[sensor], sensor, flying, conditions)
+            loss = loss + sum(losses(networks[sensor](clear.to(device))[0], wanted, 2.0).values())
+            looks.append(_look(networks[sensor], degraded.to(device), wanted.to(device), floats(flying) > 0))
         raw = torch.stack([logits for logits, _ in looks], 1)
         seen = raw > SEEN_LOGIT
         logits = (raw - floats(rng.uniform(MOVING_DOUBT, FIXED_DOUBT, (recipe.batch, 1)))).clamp(-5.8, 5.8)

@@ -32,30 +32,25 @@ def wanted_map(targets: Array, side: int, stride: int, max_target_px: float) -> 
     return wanted
 
 
-def _area(sizes: Tensor) -> Tensor:
-    return sizes[..., 0] * sizes[..., 1]  # the gradient of `prod` waits for a GPU
-
-
 def giou_loss(centres: Tensor, sizes: Tensor, true_centres: Tensor, true_sizes: Tensor) -> Tensor:
     """Eq. 2: 1 - IoU + |C - (B union B_gt)| / |C|."""
     lows = torch.stack([centres - sizes / 2, true_centres - true_sizes / 2])
     highs = torch.stack([centres + sizes / 2, true_centres + true_sizes / 2])
-    overlap = _area((highs.amin(0) - lows.amax(0)).clamp(min=0))
-    union = _area(sizes) + _area(true_sizes) - overlap
-    enclosing = _area(highs.amax(0) - lows.amin(0))
+    overlap = (highs.amin(0) - lows.amax(0)).clamp(min=0).prod(-1)
+    union = sizes.prod(-1) + true_sizes.prod(-1) - overlap
+    enclosing = (highs.amax(0) - lows.amin(0)).prod(-1)
     return 1 - overlap / union + (enclosing - union) / enclosing
 
 
 def losses(maps: Tensor, wanted: Tensor, positive_weight: float) -> dict[str, Tensor]:
-    """The loss's terms, each a mean over the crops."""
+    """The loss's terms, each a mean over the crops. `wanted` is on the CPU, so that no GPU is waited for."""
+    positive = (wanted[..., POSITIVE] > 0).nonzero().to(maps.device, non_blocking=True).unbind(1)
+    wanted = wanted.to(maps.device, non_blocking=True)
     logits = maps[..., CONFIDENCE]
     presence = positive_weight * wanted[..., POSITIVE] * F.softplus(-logits) + wanted[..., NEGATIVE] * F.softplus(
         logits
     )
-    said, true = maps.flatten(0, 2), wanted.flatten(0, 2)
-    if true.is_cpu:  # the other cells weigh nothing, but a GPU needs shapes that never change
-        positive = true[:, POSITIVE] > 0
-        said, true = said[positive], true[positive]
+    said, true = maps[positive], wanted[positive]
     giou = giou_loss(said[:, OFFSET], said[:, LOG_SIZE].clamp(-3, 5).exp(), true[:, OFFSET], true[:, LOG_SIZE].exp())
     # GIoU alone barely pulls on boxes of a few pixels that do not overlap yet.
     distance = F.smooth_l1_loss(said[:, 1:5], true[:, 1:5], reduction="none", beta=0.1).sum(1)

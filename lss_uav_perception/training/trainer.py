@@ -20,7 +20,7 @@ from lss_uav_perception.training.crops import CropMaker
 from lss_uav_perception.training.feeding import Feed
 from lss_uav_perception.training.loss import losses, wanted_map
 from lss_uav_perception.training.mining import mine
-from lss_uav_perception.training.optimiser import Optimiser, Terms
+from lss_uav_perception.training.optimiser import Optimiser
 
 ROUND_STEPS = 500
 MINED_FRAMES_PER_STEP = 0.6
@@ -55,7 +55,7 @@ class Trainer:
         else:
             self.network, self._preset = zoo.build(recipe.network, recipe.preset, pretrained=True), recipe.preset
         self.network.to(self._device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-        self._optimiser = Optimiser(self.network, self._losses)
+        self._optimiser = Optimiser(self.network)
         if recipe.network == "scout":
             # A miss by the scout is final, and a false alarm only costs a window.
             self._maker, self._stride, self._positive_weight = CropMaker(corpus, None, 96, 64), SCOUT_STRIDE, 4.0
@@ -74,16 +74,15 @@ class Trainer:
         return np.stack([crop.stack for crop in crops]), np.stack(wanted)
 
     def _forward(self, stacks: Tensor) -> Tensor:
-        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed, cache_enabled=False):
+        with torch.autocast(self._device.type, torch.bfloat16, enabled=self._mixed):
             maps: Tensor = self.network(stacks.to(self._device, non_blocking=True))[0]
         return maps.float()
 
-    def _losses(self, stacks: Tensor, wanted: Tensor) -> Terms:
-        return losses(self._forward(stacks), wanted, self._positive_weight)
-
-    def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> Terms:
+    def learn(self, stacks: Tensor, wanted: Tensor, step: int) -> dict[str, Tensor]:
         self.network.train(not self._recipe.frozen_statistics)
-        return self._optimiser.step((stacks, wanted), self._recipe.rate_at(step))
+        terms = losses(self._forward(stacks), wanted, self._positive_weight)
+        self._optimiser.step(torch.stack(list(terms.values())).sum(), self._recipe.rate_at(step))
+        return {name: term.detach() for name, term in terms.items()}
 
     def _mine(self, step: int, steps: int) -> Array:
         self.network.eval()

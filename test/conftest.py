@@ -15,6 +15,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest go first, so that no core is left waiting at the end."""
+    items.sort(key=lambda item: item.path.stem not in ("test_recorder", "test_training"))
+
+
 @pytest.fixture(scope="session")
 def lss_uav():
     """Runs the command as a user would, and checks how it exits."""

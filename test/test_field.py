@@ -100,13 +100,20 @@ def film(two_drones):
     return list(islice(Scene(two_drones).film("visible"), 15))
 
 
+def last_corners(film, change):
+    reports = outcome(film, change).reports
+    return np.sort(reports.boxes[reports.frames == len(film) - 1, :2], 0)
+
+
+@pytest.fixture(scope="module")
+def corners(film):
+    return last_corners(film, lambda image, _: image)
+
+
 @pytest.mark.parametrize("encoding", [*(f"{name}{bits}" for name in MAIN for bits in (8, 16)), *YUV, *GENERIC, "32FC1"])
-def test_every_encoding_gives_the_same_targets(film, encoding):
-    wanted, got = (
-        outcome(film, change).reports for change in (lambda i, _: i, lambda i, _: decode_image(encoded(i, encoding)))
-    )
-    last = [np.sort(reports.boxes[reports.frames == 14, :2], 0) for reports in (wanted, got)]
-    assert (last[1], len(last[0])) == (pytest.approx(last[0], abs=2.5), 2)
+def test_every_encoding_gives_the_same_targets(film, corners, encoding):
+    got = last_corners(film, lambda image, _: decode_image(encoded(image, encoding)))
+    assert (got, len(corners)) == (pytest.approx(corners, abs=2.5), 2)
 
 
 @pytest.mark.parametrize("size", [(160, 120), (961, 769), (2700, 2160)])

@@ -13,6 +13,7 @@ import numpy as np
 import torch
 import ultralytics
 from peer import TRAINING, WEIGHTS, Stage, describe_images, home, untrained
+from ultralytics.engine.trainer import BaseTrainer
 
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.datasets.clips import Labels
@@ -68,6 +69,23 @@ def cropped(rng: np.random.Generator, image: Array, labels: Labels, side_px: int
     return image[y : y + side[1], x : x + side[0]], rows[((rows[:, 1:3] > 0) & (rows[:, 1:3] < 1)).all(1)]
 
 
+def _give_one_core(model: ultralytics.YOLO, minutes: float) -> None:
+    """For all of those minutes. Ultralytics would take every core, and count the time that other work has them."""
+    began_s = time.process_time()
+
+    def start(_: BaseTrainer) -> None:
+        nonlocal began_s
+        torch.set_num_threads(1)  # or the two bands' threads spin for each other, and a step takes 20 times as long
+        began_s = time.process_time()
+
+    def extend(trainer: BaseTrainer) -> None:
+        lost_s = time.time() - trainer.train_time_start - (time.process_time() - began_s)
+        trainer.args.time = (60 * minutes + max(lost_s, 0)) / 3600
+
+    model.add_callback("on_train_start", start)
+    model.add_callback("on_train_batch_end", extend)
+
+
 def _learn(data: Path, sensor: Sensor, stage: Stage, longer: float) -> None:
     folder, rng, crops, lesson = home(sensor, stage), np.random.default_rng(0), CROPS[sensor], LESSONS[stage]
     shutil.rmtree(folder, ignore_errors=True)
@@ -75,9 +93,13 @@ def _learn(data: Path, sensor: Sensor, stage: Stage, longer: float) -> None:
         folder, (cropped(rng, *one, crops.side_px) for one in moments(data, sensor, lesson.splits))
     )
     model = untrained(folder) if stage == "unseen" else ultralytics.YOLO(home(sensor, "unseen") / WEIGHTS)
-    batches, began, gpu = [], time.monotonic(), torch.cuda.is_available()
+    gpu = torch.cuda.is_available()
+    clock = time.monotonic if gpu else time.process_time
+    batches, began_s = [], clock()
     minutes = longer * lesson.minutes * (GPU_SHARE if gpu else 1)
     model.add_callback("on_train_batch_end", batches.append)
+    if not gpu:
+        _give_one_core(model, minutes)
     cv2.setNumThreads(1)
     model.train(
         data=images, imgsz=crops.side_px, time=minutes / 60, batch=crops.batch, nbs=crops.batch,
@@ -87,7 +109,7 @@ def _learn(data: Path, sensor: Sensor, stage: Stage, longer: float) -> None:
     record = {
         "images": len(model.trainer.train_loader.dataset),
         "steps": len(batches),
-        "minutes": round((time.monotonic() - began) / 60, 1),
+        "minutes": round((clock() - began_s) / 60, 1),
         "on": torch.cuda.get_device_name() if gpu else "one CPU core",
     }
     (folder / TRAINING).write_text(json.dumps(record))

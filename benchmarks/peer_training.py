@@ -75,7 +75,7 @@ def _give_one_core(model: ultralytics.YOLO, minutes: float) -> None:
 
     def start(_: BaseTrainer) -> None:
         nonlocal began_s
-        torch.set_num_threads(1)  # or the two bands' threads spin for each other, and a step takes 20 times as long
+        torch.set_num_threads(1)  # or the two bands' threads spin for each other, and a step takes ten times as long
         began_s = time.process_time()
 
     def extend(trainer: BaseTrainer) -> None:

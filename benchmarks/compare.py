@@ -1,4 +1,4 @@
-"""Quality and speed beside the peer, in one run. The first run trains the peer, which takes 80 minutes of two cores."""
+"""Quality and speed beside the peer, in one run. The first run trains the peer, and takes two hours of two cores."""
 
 import argparse
 import json
@@ -37,6 +37,10 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
         yield split, score(ours), score([outcome(peer, clip, threshold) for clip in clips[split]])
 
 
+def shown(figure: float | None) -> str:
+    return "–" if figure is None else f"{figure:.3f}"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -59,7 +63,7 @@ def main() -> None:
         "| Ours / peer |", " | ".join(MEASURES), "| our errors over the peer's |\n" + "|---" * (len(MEASURES) + 2) + "|"
     )
     for name, (ours, peer) in results.items():
-        cells = " | ".join(f"{ours[measure]:.3f} / {peer[measure]:.3f}" for measure in MEASURES)
+        cells = " | ".join(f"{shown(ours[measure])} / {shown(peer[measure])}" for measure in MEASURES)
         print(f"| {name} | {cells} | {(1 - ours['drone_f1']) / (1 - peer['drone_f1']):.2f} |")
     print("\nmodels/README.md says how ours were trained.\n", flush=True)
     side_by_side.main(side_by_side.SCENES)

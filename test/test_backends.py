@@ -81,6 +81,18 @@ def test_any_batch_and_size_from_any_thread(settings, name, shapes):
         assert gpu.disagreement(wanted, got) < (0.15 if name == "scout" else gpu.TOLERANCE)  # the CPU's has 8 bits
 
 
+def test_every_convolution_of_the_8_bit_scout_reads_bytes(tmp_path):
+    from lss_uav_perception.training.quantise import quantise_scout
+
+    stacks = gpu.check_scene((1, 128, 128, 3))
+    quantise_scout(shipped_folder() / "scout.onnx", tmp_path / "scout.int8.onnx", stacks)
+    for folder in (shipped_folder(), tmp_path):
+        compiled = CpuNetwork(folder / "scout.int8.onnx", 1)._request(stacks.shape).get_compiled_model()
+        layers = [layer.get_rt_info() for layer in compiled.get_runtime_model().get_ops()]
+        convolutions = [layer for layer in layers if layer["layerType"].astype(str) == "Convolution"]
+        assert {layer["runtimePrecision"].astype(str) for layer in convolutions} == {"u8"}
+
+
 def test_an_engine_that_disagrees_is_refused():
     def spoilt(graph, profile, check):
         run = in_onnx_runtime(graph, profile, lambda _: None)

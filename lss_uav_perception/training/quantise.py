@@ -9,6 +9,9 @@ from onnx import helper, numpy_helper
 from lss_uav_perception.records import Array
 from lss_uav_perception.runtime.cpu import CpuNetwork
 
+# It rounds each byte to itself, as 1 would. OpenVINO drops a step of 1, and then runs the first layer in float.
+PIXEL_STEP = 1.001
+
 
 def round_keeping_sums(weights: Array) -> Array:
     """Round each filter (out, in, k, k) so that its sum, and each input plane's, is rounded just once.
@@ -71,7 +74,8 @@ def quantise_scout(source: Path, target: Path, stacks: Array) -> None:
         if (name := node.output[0]) in ranges:
             scale = constant(f"{name}_scale", np.array(ranges[name] / 255, np.float32))
             zero = constant(f"{name}_zero", np.array(0, np.uint8))
-            nodes.append(helper.make_node("QuantizeLinear", [name, scale, zero], [f"{name}_uint8"]))
+            step = constant(f"{name}_step", np.array(PIXEL_STEP, np.float32)) if name == first.input[0] else scale
+            nodes.append(helper.make_node("QuantizeLinear", [name, step, zero], [f"{name}_uint8"]))
             nodes.append(helper.make_node("DequantizeLinear", [f"{name}_uint8", scale, zero], [f"{name}_dequantised"]))
     used = {name for node in nodes for name in node.input}
     kept = [tensor for tensor in graph.initializer if tensor.name in used]

@@ -16,6 +16,7 @@ from lss_uav_perception import Settings
 from lss_uav_perception.datasets.catalogue import find_clips
 from lss_uav_perception.evaluation.runner import score, track_clips
 from lss_uav_perception.evaluation.workers import in_parallel
+from lss_uav_perception.experiments.tables import cell
 from lss_uav_perception.records import SENSORS, Sensor
 from lss_uav_perception.training.export import export_set
 
@@ -35,10 +36,6 @@ def band_scores(options: argparse.Namespace, sensor: Sensor) -> Iterator[tuple[s
         print(f"The {sensor} peer for `{split}` has a threshold of {threshold}. Its training:", record.read_text())
         ours = list(track_clips(Settings(models=models), clips[split], os.cpu_count() or 1))
         yield split, score(ours), score([outcome(peer, clip, threshold) for clip in clips[split]])
-
-
-def shown(figure: float | None) -> str:
-    return "–" if figure is None else f"{figure:.3f}"
 
 
 def main() -> None:
@@ -63,7 +60,7 @@ def main() -> None:
         "| Ours / peer |", " | ".join(MEASURES), "| our errors over the peer's |\n" + "|---" * (len(MEASURES) + 2) + "|"
     )
     for name, (ours, peer) in results.items():
-        cells = " | ".join(f"{shown(ours[measure])} / {shown(peer[measure])}" for measure in MEASURES)
+        cells = " | ".join(f"{cell(ours[measure])} / {cell(peer[measure])}" for measure in MEASURES)
         print(f"| {name} | {cells} | {(1 - ours['drone_f1']) / (1 - peer['drone_f1']):.2f} |")
     print("\nmodels/README.md says how ours were trained.\n", flush=True)
     side_by_side.main(side_by_side.SCENES)

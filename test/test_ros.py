@@ -139,7 +139,13 @@ def test_a_rig_outlives_each_node_and_records_its_drones(rig, lss_uav, two_drone
     )
     rig.wait(lambda: len(events) == 2 and statuses[-1].message == "drone")
     assert [event.message for event in events] == ["confirmed"] * 2
-    for name in ("recorder", "infrared_detector", "fusion", "tracker", "classifier"):
+    rig.processes["recorder"].kill()
+    rig.processes["recorder"].wait()
+    earlier = set(tmp_path.glob("kept/events/*/metadata.yaml"))
+    rig.respawn("recorder")  # too late to hear those events
+    rig.wait(lambda: set(tmp_path.glob("kept/events/*/metadata.yaml")) - earlier, 25)
+    (metadata,) = set(tmp_path.glob("kept/events/*/metadata.yaml")) - earlier
+    for name in ("infrared_detector", "fusion", "tracker", "classifier"):
         before = ids_in(tracks)
         rig.processes[name].kill()
         rig.pause(0.5)
@@ -148,15 +154,13 @@ def test_a_rig_outlives_each_node_and_records_its_drones(rig, lss_uav, two_drone
         rig.wait(lambda count=count: len(tracks) > count + 10 and len(tracks[-1].detections) == 2)
         if name in ("infrared_detector", "tracker"):
             assert min(ids_in(tracks[-1:])) > max(before)
-    rig.wait(lambda: any(tmp_path.glob("kept/events/*/metadata.yaml")))
     rig.interrupt()
     lss_uav("report", tmp_path / "kept")
     page = (tmp_path / "kept/report.html").read_text()
     assert all(f'id="infrared-{identity}"' in page for identity in ids_in(tracks[-1:]))
     assert "data:image/png" in page
-    bag = next(tmp_path.glob("kept/events/*/metadata.yaml")).parent
-    assert Bag(bag).counts["/infrared/image_raw"] > 15
-    assert "2 drone" in lss_uav("run", "--bag", bag, "--no-video", "--out", tmp_path / "again").stdout
+    assert Bag(metadata.parent).counts["/infrared/image_raw"] > 15
+    assert "2 drone" in lss_uav("run", "--bag", metadata.parent, "--no-video", "--out", tmp_path / "again").stdout
 
 
 def test_a_detector_names_what_is_wrong_and_takes_new_thresholds(rig, two_drones):

@@ -19,6 +19,7 @@ from lss_uav_perception.cli.terminal import (
     progress_bar,
     settings_from,
 )
+from lss_uav_perception.experiments.tables import cell
 from lss_uav_perception.files import write_whole
 from lss_uav_perception.records import InputError
 
@@ -30,8 +31,7 @@ def _table(groups: dict[str, dict[str, Any]]) -> Table:
     for name in dict.fromkeys(
         name for scores in groups.values() for name in scores if name not in ("by_size", "by_age", "clips")
     ):
-        values = [scores.get(name) for scores in groups.values()]
-        table.add_row(name, *("-" if v is None else f"{v:.3f}" if isinstance(v, float) else str(v) for v in values))
+        table.add_row(name, *(cell(scores.get(name)) for scores in groups.values()))
     return table
 
 

@@ -17,8 +17,9 @@ from lss_uav_perception.records import SENSORS, Sensor, Tracking
 from lss_uav_perception.ros.camera_link import follow_images, follow_info
 from lss_uav_perception.ros.node import ALL_LATCHED, QUEUE, RigNode, ros_home
 from lss_uav_perception.tracking.reports import REPORTING, tracks_of
+from lss_uav_perception.tracking.watch import Watch
 from lss_uav_perception.wire.messages import ERROR, OK
-from lss_uav_perception.wire.types import IMAGE, INSTRUMENTS, STATUS, TRANSFORMS, Message
+from lss_uav_perception.wire.types import IMAGE, INSTRUMENTS, TRANSFORMS, Message
 
 MIN_FREE_BYTES = 1e9  # below which no bag is written, so that the tracks and the system still have room
 RECENT_S = 10.0
@@ -31,6 +32,7 @@ class RecorderNode(RigNode):
         self._folder = Path(own.folder or ros_home() / "recordings").expanduser() / self.get_namespace().strip("/")
         self._folder.mkdir(parents=True, exist_ok=True)
         self._diary, self._bags = Diary(self._folder), EventBags(self._folder, own)
+        self._watch = Watch(SENSORS)  # `events` tells of a drone once, which a node that is starting would miss
         self._trouble, self._room = ("", -RECENT_S), True
         self._images = {s: follow_images(self, s, partial(self._on_image, s), QUEUE) for s in SENSORS}
         for sensor in SENSORS:
@@ -43,7 +45,6 @@ class RecorderNode(RigNode):
             lambda data: self._bags.keep(Entry("/tf_static", TRANSFORMS, 0, data)),
             ALL_LATCHED,
         )
-        self.receive("events", STATUS, self._on_event)
         self.listen(Tracking, "classified", self._on_tracking)
         self.every(0.5, partial(self._write, self._tend))
         self.diagnose(self._diagnosis)
@@ -73,13 +74,12 @@ class RecorderNode(RigNode):
     def _on_info(self, sensor: Sensor, kind: str, data: bytes) -> None:
         self._bags.keep(Entry(f"/{sensor}/camera_info", kind, 0, data), newest_only=True)
 
-    def _on_event(self, event: Message) -> None:
-        if event.message == "confirmed" and self._room:
-            track_id = next((int(pair.value) for pair in event.values if pair.key == "track_id"), 0)
-            self._write(self._bags.trigger, track_id, time_ns())
-
     def _on_tracking(self, tracking: Tracking, _: Message) -> None:
-        self._write(self._diary.add, tracking, tracks_of(tracking, self.settings), time())
+        tracks = tracks_of(tracking, self.settings)
+        self._write(self._diary.add, tracking, tracks, time())
+        for event in self._watch.add(tracking.view, tracks, monotonic()):
+            if event.kind == "confirmed" and self._room:
+                self._write(self._bags.trigger, event.track.track_id, time_ns())
 
     def _tend(self) -> None:
         self._bags.expire(time_ns())

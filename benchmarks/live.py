@@ -128,6 +128,9 @@ def watch(options: argparse.Namespace, nodes: dict[str, subprocess.Popen]) -> No
             )
         print("; ".join([*line, f"memory {sum(map(resident_mb, nodes.values())):.0f} MB"]), flush=True)
     print(*(f"{name}: {text}" for name, text in sorted(notes.items())), sep="\n")
+    executor.shutdown()
+    node.destroy_node()  # while the camera lives: leaving can hang on a lock that a killed process holds
+    rclpy.shutdown()
 
 
 def main() -> None:

@@ -3,6 +3,7 @@
 The first point holds all that is not in the record's table. Each later point is a row of the table.
 """
 
+import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import is_dataclass
 from functools import cache, lru_cache
@@ -16,8 +17,8 @@ from lss_uav_perception.records import CHIP_PX, NS_PER_S, Array, InputError, Tab
 R = TypeVar("R")
 Layout = tuple[tuple[str, str, int], ...]  # each field's name, numpy type and count
 # A PointCloud2 has neither booleans nor 64-bit integers.
-_STORED = {"bool": "i1", "int64": "<i4", "uint8": "u1", "float32": "<f4", "float64": "<f8"}
-_RESTORED = {np.dtype(stored): np.dtype(name) for name, stored in _STORED.items()}
+_STORED = {np.dtype(kind): kind for kind in ("u1", "<f4", "<f8")} | {np.dtype(bool): "i1", np.dtype("int64"): "<i4"}
+_RESTORED = {np.dtype(stored): kind for kind, stored in _STORED.items()}
 
 
 def _converters(name: str, hint: Any) -> tuple[Callable[[Any], Any], Callable[[list[float]], Any]]:
@@ -62,7 +63,7 @@ def pack(record: Any) -> Array:
     head = [(name, convert(get(record))) for name, get, convert in singles]
     table = [(name, get(record)) for name, get, _ in columns]
     layout = [(name, "<f8", len(value)) for name, value in head]
-    layout += [(name, _STORED[c.dtype.name], int(np.prod(c.shape[1:], dtype=int))) for name, c in table]
+    layout += [(name, _STORED[c.dtype], math.prod(c.shape[1:])) for name, c in table]
     points = np.zeros(1 + (len(table[0][1]) if table else 0), point_type(tuple(layout)))
     numbers = [number for _, value in head for number in value]
     points.view(np.float64)[: len(numbers)] = numbers

@@ -53,16 +53,16 @@ def _run(make_nodes: Callable[[], list[Any]]) -> None:
     os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
     tune_transport()
     import rclpy
-    from rclpy.executors import SingleThreadedExecutor
     from rclpy.signals import SignalHandlerOptions
 
+    from lss_uav_perception.ros.executor import LeanExecutor
+
     def spin(node: Any) -> None:
-        executor = SingleThreadedExecutor()
+        executor = LeanExecutor()
         executor.add_node(node)
         try:
             try:
-                while not stop.is_set():
-                    executor.spin_once(0.2)
+                executor.spin_until(stop)
             finally:
                 stop.set()
                 node.close()

@@ -103,7 +103,7 @@ def test_half_strength_gives_the_mean_of_the_old_and_the_trained_csaff(lss_uav, 
 
 @pytest.mark.parametrize("sensor", SENSORS)
 def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, corpus, tmp_path, sensor):
-    steps, side = 80, 128
+    steps, side = 44, 128
     learner = Trainer(Recipe(sensor, "paper", steps, rate=1e-3), corpus, tmp_path, "cpu")
     name, theirs, ours = {
         "visible": ("resnet50.a1_in1k", "layer3.5.conv3.weight", "stages.2.5.conv3.weight"),

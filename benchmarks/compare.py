@@ -1,4 +1,4 @@
-"""Quality and speed beside the peer, in one run. The first run trains the peer, and takes two hours of two cores."""
+"""Quality and speed beside the peer, in one run. The first run trains the peer, and takes 2.5 hours of two cores."""
 
 import argparse
 import json

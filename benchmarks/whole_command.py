@@ -43,9 +43,9 @@ for index in range(150):
     pipeline.process(index / 30, *frames[abs(index % 6 - 3)])
 """
 FIRST_RESULT = """
-import numpy as np
+import sys, cv2
 from lss_uav_perception import Pipeline
-Pipeline().process(0, np.zeros((1080, 1920, 3), np.uint8), np.zeros((512, 640), np.uint8))
+Pipeline().process(0, *(cv2.imread(f"{sys.argv[1]}/{s}0.png") for s in ("visible", "infrared")))
 """
 
 
@@ -87,7 +87,7 @@ def rows(folder: Path, precision: str) -> Iterator[tuple[str, float, float]]:
     yield "videos, with annotated.mp4", *timed(*run, "--visible", videos[0], "--infrared", videos[1])
     yield "bag", *timed(*run, "--no-video", "--bag", folder / "bag")
     yield "Python, 150 decoded pairs", *timed("-c", ONE_PIPELINE, folder)
-    yield "Python, start to first result", *timed("-c", FIRST_RESULT)
+    yield "Python, start to first result", *timed("-c", FIRST_RESULT, folder)
 
 
 def main() -> None:

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.optimize import linear_sum_assignment
 
-from lss_uav_perception.motion.association import associate
+from lss_uav_perception.motion.association import associate, cheapest_pairs
 from lss_uav_perception.motion.kalman import Filters
 
 ROW = np.array([0])
@@ -53,3 +54,12 @@ def test_association_in_a_grid_does_not_depend_on_order(order):
     filters.predict(1 / 30, np.zeros(2))
     rows, columns = associate(filters, grid[order] + (8, 0, 0, 0), np.ones(25), np.ones(25))
     assert np.array(order)[columns].tolist() == rows.tolist() == list(range(25))
+
+
+@given(st.integers(1, 12), st.integers(1, 12), st.sampled_from([0.0, 40.0]), st.integers(0, 2**32))
+def test_an_assignment_is_as_cheap_as_scipys(height, width, barred, seed):
+    rng = np.random.default_rng(seed)
+    costs = np.where(rng.random((height, width)) < 0.4, rng.normal(0, 5, (height, width)), barred)
+    rows, columns = cheapest_pairs(costs)
+    assert len(set(rows)) == len(set(columns)) == min(height, width)
+    assert np.isclose(costs[rows, columns].sum(), costs[linear_sum_assignment(costs)].sum())

@@ -14,7 +14,7 @@ from lss_uav_perception.records import InputError
 from lss_uav_perception.runtime import backends
 from lss_uav_perception.settings import Backend, Settings
 
-LIBRARIES = ("numpy", "cv2", "scipy", "av", "openvino", "rosbags", "pydantic")
+LIBRARIES = ("numpy", "cv2", "scipy", "lap", "av", "openvino", "rosbags", "pydantic")
 ROS_PACKAGES = ("diagnostic_msgs", "sensor_msgs", "tf2_msgs", "vision_msgs", "visualization_msgs")
 SHARED_MEMORY_BYTES = 700e6  # a 64 MB segment for each node and driver
 

@@ -1,5 +1,7 @@
 """The detector stage: one camera's frames in, one Observation per frame out."""
 
+from functools import cached_property
+
 import cv2
 import numpy as np
 
@@ -44,8 +46,6 @@ class Detector:
         self._scout = Scout(self._weights.network("scout", settings.threads))
         self._network = self._weights.network(sensor, settings.threads)
         self.backend = self._weights.backend
-        self._nothing = self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
-        self.feature_width = self._nothing.features.shape[1]
         self._tracklets = Tracklets(first_id)
         self._history = History()
         self._stamp_ns = 0
@@ -55,6 +55,14 @@ class Detector:
     @property
     def _settings(self) -> CameraSettings:
         return self.settings.camera(self.sensor)
+
+    @cached_property
+    def _nothing(self) -> Detections:
+        return self._examine(np.zeros((1, WINDOW_PX, WINDOW_PX, 3), np.uint8))[0].take(np.zeros(0, int))
+
+    @property
+    def feature_width(self) -> int:
+        return int(self._nothing.features.shape[1])
 
     def warm_up(self, size: tuple[int, int] | None = None) -> None:
         """Prepare the networks for any number of windows, and for frames of `size`, so that no live frame waits."""

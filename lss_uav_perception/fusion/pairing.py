@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
-from lss_uav_perception.motion.association import size_mismatch
+from lss_uav_perception.motion.association import cheapest_pairs, size_mismatch
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import SENSORS, Array, Sensor, other_than
 
@@ -86,7 +85,7 @@ class Pairing:
         for row, pair in enumerate(held):
             if pair and pair.partner in columns and pair.agreed_s >= STEADY_S and pair.strayed_s < STRAY_S:
                 costs[row, columns[pair.partner]] -= 0.4
-        for row, column in zip(*(index.tolist() for index in linear_sum_assignment(costs)), strict=True):
+        for row, column in zip(*(index.tolist() for index in cheapest_pairs(costs)), strict=True):
             if costs[row, column] >= 0:
                 continue
             pair, gap, partner = held[row], complex(gaps[row, column]), int(other_ids[column])

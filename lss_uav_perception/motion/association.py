@@ -1,8 +1,7 @@
 """Matches boxes to filters by likelihood, which works where small, fast boxes never overlap."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
-from scipy.spatial.distance import cdist
+from lap import lapjv
 
 from lss_uav_perception.motion.kalman import Filters, centres_of
 from lss_uav_perception.records import Array
@@ -19,19 +18,26 @@ def size_mismatch(sizes: Array, others: Array) -> Array:
     return np.abs(np.log((sizes.max(1)[:, None] + 4) / (others.max(1) + 4)))
 
 
+def cheapest_pairs(costs: Array) -> tuple[Array, Array]:
+    """The rows and columns of an optimal assignment. Importing SciPy's solver would be a fifth of a node's start."""
+    columns = lapjv(costs, extend_cost=True, return_cost=False)[0]
+    rows = np.flatnonzero(columns >= 0)
+    return rows, columns[rows]
+
+
 def associate(filters: Filters, boxes: Array, confidences: Array, strengths: Array) -> tuple[Array, Array]:
     """Rows of `filters` and of `boxes` that belong together, one to one. A sure box goes to a strong filter."""
     if not len(filters) or not len(boxes):
         return np.zeros(0, int), np.zeros(0, int)
     variances = filters.innovation_variances()[:, None]
-    squared = cdist(filters.centres, centres_of(boxes), "sqeuclidean")
+    squared = sum(np.subtract.outer(*axes) ** 2 for axes in zip(filters.centres.T, centres_of(boxes).T, strict=True))
     mismatch = size_mismatch(filters.sizes, boxes[:, 2:])
     slack = 3 + 0.4 * filters.sizes.max(1, keepdims=True)  # for a shake of the mount that went unmeasured
     allowed = (squared < (GATE_SIGMAS * np.sqrt(variances) + slack) ** 2) & (mismatch < np.log(MAX_SIZE_RATIO))
     # The negative log-likelihood of a Student's t: its heavy tail keeps a sudden turn affordable.
     costs = 4 * np.log1p(squared / variances / 6) + np.log(variances) + 4 * mismatch**2 - np.log(confidences)
     costs -= STRENGTH_BONUS * np.outer(strengths, confidences)
-    rows, columns = linear_sum_assignment(np.where(allowed, np.minimum(costs, MAX_COST - 1), MAX_COST))
+    rows, columns = cheapest_pairs(np.where(allowed, np.minimum(costs, MAX_COST - 1), MAX_COST))
     matched = allowed[rows, columns]
     return rows[matched], columns[matched]
 

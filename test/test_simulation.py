@@ -3,6 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lss_uav_perception.sensing.history import History
+from lss_uav_perception.sensing.luma import LumaScaler
 from lss_uav_perception.simulation import flight
 from lss_uav_perception.simulation.actors import Cast
 from lss_uav_perception.simulation.scene import Scene, Script
@@ -63,3 +65,11 @@ def test_truth_marks_the_targets_and_bad_conditions_hide_them(sensor, bad):
     inside, outside = target_contrast("day", sensor)
     assert inside > 50 > 2 * outside
     assert target_contrast(bad, sensor)[0] < inside / 3
+
+
+def test_sensor_noise_does_not_look_like_a_moving_mount():
+    for seed in range(3):
+        script, history = Script(seed, 8, "night", Cast(0, 0, 0, 0), False, (320, 256), (320, 256), 9, 9), History()
+        for frame, truth in Scene(script).film("visible"):
+            history.push(LumaScaler()(frame.image), frame.stamp_ns, truth.boxes)
+            assert np.abs(history.shift).max() < 2

@@ -105,8 +105,10 @@ class Camera:
         height, width = image.shape[:2]
         if self._halo:  # the local contrast boost of thermal cores
             image += self._halo * (image - cv2.blur(cv2.blur(image, (31, 31)), (31, 31)))
-        y, x = rng.integers(64, size=2)
-        noise = self._noise[y : y + height, x : x + width] + self._stripes
+        seed, x = rng.integers(64, size=2)
+        # Drawing new noise is slow, and the same noise merely shifted would look like a moving mount.
+        rows = np.random.default_rng([seed, x]).permutation(len(self._noise))[:height]
+        noise = self._noise[rows, x : x + width] + self._stripes
         image += cv2.merge([noise] * 3) if image.ndim == 3 else noise
         pixels = cv2.convertScaleAbs(cv2.max(image, 0))
         pixels[self._text > 127] = 245

@@ -33,6 +33,7 @@ class RecorderNode(RigNode):
         self._folder.mkdir(parents=True, exist_ok=True)
         self._diary, self._bags = Diary(self._folder), EventBags(self._folder, own)
         self._watch = Watch(SENSORS)  # `events` tells of a drone once, which a node that is starting would miss
+        self._filming = False
         self._trouble, self._room = ("", -RECENT_S), True
         self._images = {s: follow_images(self, s, partial(self._on_image, s), QUEUE) for s in SENSORS}
         for sensor in SENSORS:
@@ -68,6 +69,7 @@ class RecorderNode(RigNode):
         self._write(self._bags.add, Entry(topic, kind, time_ns(), data))
 
     def _on_image(self, sensor: Sensor, kind: str, data: bytes) -> None:
+        self._filming = True
         name = "image_rect" if "image_rect" in self._images[sensor].topic else "image_raw"
         self._on_message(f"/{sensor}/{name}{'' if kind == IMAGE else '/compressed'}", kind, data)
 
@@ -77,6 +79,8 @@ class RecorderNode(RigNode):
     def _on_tracking(self, tracking: Tracking, _: Message) -> None:
         tracks = tracks_of(tracking, self.settings)
         self._write(self._diary.add, tracking, tracks, time())
+        if not self._filming:  # the tracks can be found seconds before the cameras, and a bag would be empty
+            return
         for event in self._watch.add(tracking.view, tracks, monotonic()):
             if event.kind == "confirmed" and self._room:
                 self._write(self._bags.trigger, event.track.track_id, time_ns())

@@ -112,6 +112,9 @@ def test_paper_preset_starts_from_imagenet_overfits_exports_and_runs(lss_uav, co
     assert torch.equal(
         learner.network.get_parameter(ours), timm.create_model(name, pretrained=True).get_parameter(theirs)
     )
+    for layer in learner.network.modules():
+        if isinstance(layer, torch.nn.BatchNorm2d):
+            layer.momentum = 0.25  # at the usual 0.1, ImageNet's statistics would outlast so few steps
 
     images, boxes = [], []
     for seed in (11, 12, 13):

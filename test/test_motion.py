@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import linear_sum_assignment
 
-from lss_uav_perception.motion.association import associate, cheapest_pairs
+from lss_uav_perception.motion.association import associate, cheapest_pairs, most_pairs
 from lss_uav_perception.motion.kalman import Filters
 
 ROW = np.array([0])
@@ -63,3 +63,13 @@ def test_an_assignment_is_as_cheap_as_scipys(height, width, barred, seed):
     rows, columns = cheapest_pairs(costs)
     assert len(set(rows)) == len(set(columns)) == min(height, width)
     assert np.isclose(costs[rows, columns].sum(), costs[linear_sum_assignment(costs)].sum())
+
+
+@given(st.integers(0, 12), st.integers(0, 12), st.sampled_from([0, 1e-3, 1e4]), st.integers(0, 2**32))
+def test_the_most_pairs_are_made_before_the_nearest(height, width, reach, seed):
+    rng = np.random.default_rng(seed)
+    distances, allowed = reach * rng.random((height, width)), rng.random((height, width)) < 0.3
+    pairs, best = most_pairs(distances, allowed), linear_sum_assignment(np.where(allowed, distances, 1e6))
+    assert allowed[pairs].all()
+    assert len(set(pairs[0])) == len(set(pairs[1])) == allowed[best].sum()
+    assert np.isclose(distances[pairs].sum(), distances[best][allowed[best]].sum())

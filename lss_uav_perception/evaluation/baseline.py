@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from lss_uav_perception.io.chronicle import Glance
 from lss_uav_perception.io.tracks_csv import read_tracks
+from lss_uav_perception.motion.association import most_pairs
 from lss_uav_perception.records import Sensor
 
 
@@ -28,8 +28,7 @@ def differences(baseline: Path, run: Path, tolerance_px: float) -> Iterator[str]
         old, new, where = before.get(key, []), after.get(key, []), f"{key[1]} frame {key[0]}"
         boxes = [np.reshape([glance.box for glance in rows], (-1, 4)) for rows in (old, new)]
         gaps = np.abs(boxes[0][:, None] - boxes[1]).max(2)
-        pairs = zip(*linear_sum_assignment(np.where(gaps <= tolerance_px + 1e-9, gaps, 1e9)), strict=True)
-        matched = [(old[i], new[j]) for i, j in pairs if gaps[i, j] <= tolerance_px + 1e-9]
+        matched = [(old[i], new[j]) for i, j in zip(*most_pairs(gaps, gaps <= tolerance_px + 1e-9), strict=True)]
         for side, (rows, change) in enumerate(((old, "is gone from"), (new, "is new at"))):
             for glance in sorted(set(rows) - {pair[side] for pair in matched}):
                 yield f"{where}: track {glance.track_id} {change} {list(glance.box)}"

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from lss_uav_perception.datasets.clips import NO_ID, Labels
+from lss_uav_perception.motion.association import most_pairs
 from lss_uav_perception.motion.kalman import centres_of
 from lss_uav_perception.records import CLASSES, UNKNOWN, Array, Track
 
@@ -62,10 +62,7 @@ def can_hit(labelled: Array, reported: Array) -> Array:
 
 
 def _nearest_pairs(first: Array, second: Array, allowed: Array) -> tuple[Array, Array]:
-    """As many allowed pairs of boxes as there can be, one to one, and among those the nearest."""
-    distances = np.linalg.norm(centres_of(first)[:, None] - centres_of(second), axis=2)
-    rows, columns = linear_sum_assignment(np.where(allowed, distances, 1e9))
-    return rows[allowed[rows, columns]], columns[allowed[rows, columns]]
+    return most_pairs(np.linalg.norm(centres_of(first)[:, None] - centres_of(second), axis=2), allowed)
 
 
 def hit_rows(labelled: Array, reported: Array) -> tuple[Array, Array]:

@@ -19,10 +19,20 @@ def size_mismatch(sizes: Array, others: Array) -> Array:
 
 
 def cheapest_pairs(costs: Array) -> tuple[Array, Array]:
-    """The rows and columns of an optimal assignment. Importing SciPy's solver would be a fifth of a node's start."""
+    """The rows and columns of an optimal assignment. SciPy's solver takes too long to import."""
     columns = lapjv(costs, extend_cost=True, return_cost=False)[0]
     rows = np.flatnonzero(columns >= 0)
     return rows, columns[rows]
+
+
+def most_pairs(distances: Array, allowed: Array) -> tuple[Array, Array]:
+    """As many allowed pairs of a row and a column as there can be, one to one, and among those the nearest."""
+    if not allowed.any():
+        return np.zeros(0, int), np.zeros(0, int)
+    # All the allowed pairs together cost less than one that is not.
+    rows, columns = cheapest_pairs(np.where(allowed, distances / (1 + distances[allowed].sum()), 1))
+    matched = allowed[rows, columns]
+    return rows[matched], columns[matched]
 
 
 def associate(filters: Filters, boxes: Array, confidences: Array, strengths: Array) -> tuple[Array, Array]:

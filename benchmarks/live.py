@@ -16,6 +16,7 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
+import cv2
 import numpy as np
 import rclpy
 import yaml
@@ -36,7 +37,10 @@ SETTLING_S, FAULT_PERIOD_S, FAULT_S, KILL_PERIOD_S = 10, 20, 3, 75
 def camera(options: argparse.Namespace, ready: "multiprocessing.synchronize.Event") -> None:
     """The frame id carries each frame's number and true time, whatever its stamp says."""
     sizes = dict(zip(SENSORS, map(parse_size, (options.visible_size, options.infrared_size)), strict=True))
-    video, rng = back_and_forth(simulated_frames(sizes, options.targets, 45, 700)), random.Random(0)
+    frames = simulated_frames(sizes, options.targets, 45, 700)
+    if options.grey:
+        frames = [images | {"visible": cv2.cvtColor(images["visible"], cv2.COLOR_BGR2GRAY)} for images in frames]
+    video, rng = back_and_forth(frames), random.Random(0)
     if not options.default_dds:
         tune_transport()
     rclpy.init()
@@ -143,7 +147,7 @@ def main() -> None:
         "infrared-size": "640x512",
     }.items():
         parser.add_argument(f"--{name}", type=type(default), default=default)
-    for name in ("faults", "single-process", "best-effort", "default-dds"):
+    for name in ("faults", "grey", "single-process", "best-effort", "default-dds"):
         parser.add_argument(f"--{name}", action="store_true")
     options, context = parser.parse_args(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder:

@@ -125,7 +125,7 @@ def test_the_demo_fills_the_rviz_layout_in_its_namespace_only(rig):
 
 
 def test_a_rig_outlives_each_node_and_records_its_drones(rig, lss_uav, two_drones, tmp_path):
-    (tmp_path / "rig.yaml").write_text("recorder: {folder: kept, before_s: 1, after_s: 2}")
+    (tmp_path / "rig.yaml").write_text("recorder: {folder: kept, before_s: 1, after_s: 1}")
     images = [frame.image for frame, _ in Scene(two_drones).film("infrared")]
     film, camera = cycle(images + images[-2:0:-1]), rig.node.create_publisher(ros_class(IMAGE), "flir/image", 1)
     clock = rig.node.get_clock()
